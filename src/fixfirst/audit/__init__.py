@@ -1,0 +1,1 @@
+"""The random draws, the correction they allow, intervals and stop advice."""

@@ -1,0 +1,1 @@
+"""What a table says about itself: spelling, dependencies, neighbours."""

@@ -1,0 +1,25 @@
+"""What the learned faults say about single cells."""
+
+from typing import TypeAlias
+
+import polars as pl
+
+from fixfirst.tables.schema import ROW
+
+# One line per doubtful cell, for its likeliest repair.
+PROPOSAL = pl.Schema(
+    {
+        ROW: pl.Int64,
+        "column": pl.String,
+        "value": pl.String,  # as in a patch: text, and null empties the cell
+        "confidence": pl.Float64,  # the chance that `value` is the truth; 0 if the cell is doubted but no value is known
+        "doubt": pl.Float64,  # the chance that the cell is wrong as it stands
+        "pattern": pl.String,  # the key of the pattern behind it
+        "reason": pl.String,
+    }
+)
+Proposals: TypeAlias = pl.DataFrame
+
+
+def no_proposals() -> Proposals:
+    return pl.DataFrame(schema=PROPOSAL)

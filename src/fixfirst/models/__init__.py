@@ -1,0 +1,1 @@
+"""Encoding, convex losses and their solver."""

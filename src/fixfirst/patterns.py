@@ -1,0 +1,43 @@
+"""A learned fault as the user meets it, and the user's decisions about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+
+class Example(NamedTuple):
+    row: int
+    column: str
+    before: str | None
+    after: str | None  # None: the cell is wrong, and its true value is not known
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One way in which the table went wrong."""
+
+    key: str  # the same from round to round, so that a decision stays attached
+    kind: str
+    columns: tuple[str, ...]
+    sentence: str
+    rows: int  # about how many rows of the whole table it touches
+    examples: tuple[Example, ...] = ()
+    decision: Literal["accepted", "rejected"] | None = None
+    vetoed: tuple[str, ...] = ()
+    rule: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    def to_rule(self) -> Mapping[str, Any] | None:
+        """The pattern as a piece of a rule file, such as `{"rule": [{...}]}`; None if no rule can say it."""
+        return self.rule
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Keys of patterns. A veto is (key, a cell's text as it stands): that pattern leaves such cells alone."""
+
+    accepted: frozenset[str] = frozenset()
+    rejected: frozenset[str] = frozenset()
+    vetoes: frozenset[tuple[str, str]] = frozenset()

@@ -1,0 +1,85 @@
+"""What a strategy is given, and what it gives back.
+
+Everything that a strategy knows is a function of the `Work` and the `Ledger`. So resuming equals never stopping, undo
+restores the exact earlier state, and nothing that is learned has to be stored. A `Learner` may remember results to
+save time, never to change them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from fixfirst.arrays import Ints
+from fixfirst.audit.draws import Draw
+from fixfirst.engines.base import Engine
+from fixfirst.faults.answers import Answers
+from fixfirst.faults.proposals import Proposals
+from fixfirst.models.linear import LinearModel
+from fixfirst.patterns import Decisions, Pattern
+from fixfirst.status import Status
+from fixfirst.tables.schema import Block, Schema
+
+if TYPE_CHECKING:
+    from fixfirst.rules.cleaner import Cleaner
+
+WEIGHT = "_weight"
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """The job. It never changes."""
+
+    schema: Schema
+    engine: Engine  # for a strategy with `rules_first`, its blocks have been through the rules
+    sample: Block  # a bounded uniform sample of the engine's rows, in table order; a small table whole
+    rules: "Cleaner | None"
+    loss: str  # "logistic", "svm" or "linear"
+    check: tuple[str, ...]  # the columns that the reviewer can verify
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """What has happened so far, less what was undone."""
+
+    draws: tuple[Draw, ...]
+    answers: Answers
+    decisions: Decisions
+
+
+class Lesson(Protocol):
+    """What follows from one ledger. Work is done when first asked for. The functions it returns are picklable."""
+
+    def draw(self, number: int, size: int | None, taken: Ints) -> Draw:
+        """Round `number`: at most `size` rows (None: the strategy's choice), none of them in `taken`."""
+
+    def status(self) -> Status:
+        """Quality and advice. The loop fills in the counts, except `audited`."""
+
+    def patterns(self) -> list[Pattern]:
+        """Rejected ones included, so that the decision can be changed. The loop fills in the decisions."""
+
+    def proposer(self, *, with_target: bool) -> Callable[[Block], Proposals]:
+        """Learned repairs for a block, the answers not applied. Without the target, it serves new rows."""
+
+    def model(self) -> LinearModel:
+        """For clean rows."""
+
+    def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
+        """For new rows that are as dirty as the table was, once `repair` has been through them."""
+
+    def versioner(self) -> Callable[[Block], Block]:
+        """A block's rows to train on, answers applied, with a `_weight` column. A row may have several versions."""
+
+
+class Learner(Protocol):
+    def lesson(self, ledger: Ledger) -> Lesson: ...
+
+
+class Strategy(Protocol):
+    """A frozen dataclass of parameters, which are stored as JSON."""
+
+    name: ClassVar[str]
+    rules_first: ClassVar[bool]  # do the rules clean every row before the first batch, or a row when it is drawn?
+
+    def start(self, work: Work) -> Learner: ...
