@@ -1,0 +1,43 @@
+"""A fitted linear model on a table's own columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fixfirst.arrays import Floats
+from fixfirst.models.encoder import Encoder, modelled
+from fixfirst.models.losses import Loss, loss_named
+from fixfirst.models.solver import PENALTY, minimise
+from fixfirst.models.values import Values
+from fixfirst.tables.schema import Block, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    encoder: Encoder
+    kind: str  # "logistic", "svm" or "linear"
+    coef: Floats  # one row per name in `encoder.names`, one column per output
+
+    @classmethod
+    def fit(
+        cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None, penalty: float = PENALTY
+    ) -> "LinearModel":
+        """Rows without a target are left out."""
+        values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
+        weights = np.ones(len(values)) if weights is None else weights
+        encoder = Encoder.fit(values, schema, weights)
+        y, known = encoder.targets(values)
+        coef, _ = minimise(encoder.design(values), loss_named(kind, len(encoder.classes)), y, weights * known, penalty)
+        return cls(encoder, kind, coef)
+
+    @property
+    def loss(self) -> Loss:
+        return loss_named(self.kind, len(self.encoder.classes))
+
+    def scores(self, table: Block | Values) -> Floats:
+        """The linear predictor, rows by outputs."""
+        return self.encoder.design(table).times(self.coef)
+
+    def predict(self, table: Block | Values) -> Floats:
+        """The chances of `encoder.classes`, a column each; for regression, the value in one column."""
+        return self.loss.predict(self.scores(table))

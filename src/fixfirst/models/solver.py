@@ -1,0 +1,83 @@
+"""Minimise  sum_i w_i loss(x_i coef, y_i) + penalty |coef|^2 / 2,  the intercept left free."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fixfirst.arrays import Floats
+from fixfirst.models.curvature import Curvature
+from fixfirst.models.design import Design
+from fixfirst.models.losses import Loss
+
+PENALTY = 1.0  # scikit-learn's C=1 and alpha=1
+TOLERANCE = 1e-8  # stop when a Newton step would take less than this share off the objective
+STEPS_PER_HESSIAN = 8
+MAX_HESSIANS = 30
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+
+
+def ridge(width: int, penalty: float = PENALTY) -> Floats:
+    """The penalty on each coefficient. The trace of one on the intercept keeps a class with no rows finite."""
+    return np.concatenate([[1e-6], np.full(width - 1, penalty)])
+
+
+def objective(design: Design, loss: Loss, y: Floats, weights: Floats, penalties: Floats) -> Objective:
+    def at(coef: Floats) -> tuple[float, Floats]:
+        losses, slopes = loss.at(design.times(coef), y)
+        pull = penalties[:, None] * coef
+        return float(weights @ losses + np.vdot(pull, coef) / 2), design.sums(slopes * weights[:, None]) + pull
+
+    return at
+
+
+def descend(
+    at: Objective, start: Floats, newton: Callable[[Floats], Floats], steps: int, tolerance: float = TOLERANCE
+) -> tuple[Floats, bool]:
+    """L-BFGS that starts from `newton`, a guess at v -> H^-1 v. Returns where it got, and whether that is the end."""
+    point, (value, gradient) = start, at(start)
+    history: list[tuple[Floats, Floats, float]] = []
+    for _ in range(steps):
+        direction, shares = gradient, []
+        for moved, turned, bend in reversed(history):
+            shares.append(np.vdot(moved, direction) / bend)
+            direction = direction - shares[-1] * turned
+        direction = newton(direction)
+        for (moved, turned, bend), share in zip(history, reversed(shares), strict=True):
+            direction = direction + (share - np.vdot(turned, direction) / bend) * moved
+        gain, length = float(np.vdot(gradient, direction)), 1.0
+        if gain <= 2 * tolerance * abs(value):
+            return point, True
+        while not (tried := at(point - length * direction))[0] <= value - 1e-4 * length * gain:
+            # The least of the parabola through what is known, kept within a safe range.
+            length *= float(np.clip(np.nan_to_num(length * gain / (2 * (tried[0] - value + length * gain))), 0.05, 0.5))
+            if length < 1e-12:
+                return point, True
+        moved, turned = -length * direction, tried[1] - gradient
+        if (bend := float(np.vdot(moved, turned))) > 0:
+            history = [*history[-15:], (moved, turned, bend)]
+        point, (value, gradient) = point + moved, tried
+    return point, False
+
+
+def minimise(
+    design: Design,
+    loss: Loss,
+    y: Floats,
+    weights: Floats,
+    penalty: float = PENALTY,
+    start: Floats | None = None,
+    tolerance: float = TOLERANCE,
+) -> tuple[Floats, Curvature]:
+    """The coefficients, width by outputs, and the Hessian at or near them."""
+    penalties = ridge(design.width, penalty)
+    at = objective(design, loss, y, weights, penalties)
+    coef = np.zeros((design.width, y.shape[1])) if start is None else start
+    for attempt in range(MAX_HESSIANS):
+        curvature = Curvature.of(design, loss, coef, y, weights, penalties)
+        # The Hessian at zero is far from the one at the end, so it is soon replaced.
+        steps = 3 if start is None and attempt == 0 else STEPS_PER_HESSIAN * (1 + attempt // 2)
+        coef, done = descend(at, coef, curvature.solve, steps, tolerance)
+        if done:
+            break
+    return coef, curvature

@@ -1,0 +1,97 @@
+"""A block's cells as arrays: numbers parsed, everything else as codes into a dictionary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fixfirst.arrays import Ints, Mask
+from fixfirst.tables.schema import ROW, Block, Column
+
+DAY = 86_400_000  # milliseconds
+MISSING = -1
+
+Array = NDArray[Any]
+
+
+def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints, pl.Series]:
+    """Codes and levels. Only the distinct cells are parsed."""
+    cells = block[column.name]
+    distinct = cells.unique().drop_nulls()
+    meanings = distinct.to_frame().select(column.values()).to_series()
+    levels = meanings.drop_nulls().unique().sort()
+    if known is not None:
+        levels = pl.concat([known, levels.filter(~levels.is_in(known.implode()))])
+    if levels.is_empty():
+        return np.full(len(cells), MISSING, np.int32), levels
+    if cells.dtype == pl.String:
+        at = cells.cast(pl.Enum(distinct)).to_physical()
+    else:
+        at = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
+    return np.append(positions(meanings, levels), np.int32(MISSING))[at.cast(pl.Int32).fill_null(-1).to_numpy()], levels
+
+
+def positions(texts: pl.Series, levels: pl.Series) -> Ints:
+    """Where each text stands among the levels, or MISSING."""
+    if levels.is_empty():
+        return np.full(len(texts), MISSING, np.int32)
+    return texts.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """A column with levels holds codes (MISSING if empty); any other holds floats (NaN if empty), a date in days."""
+
+    rows: Ints
+    arrays: Mapping[str, Array]
+    levels: Mapping[str, pl.Series]
+
+    @classmethod
+    def of(cls, block: Block, columns: Sequence[Column], levels: Mapping[str, pl.Series] | None = None) -> "Values":
+        """Read those of `columns` that the block has. Given `levels` keep their codes, and new ones follow them."""
+        present = [column for column in columns if column.name in block.columns]
+        parsed = block.select(
+            (c.values().dt.epoch("ms") / DAY if c.role == "date" else c.values()).alias(c.name)
+            for c in present
+            if c.role in ("number", "date")
+        )
+        arrays: dict[str, Array] = {}
+        found = {}
+        for column in present:
+            if column.name in parsed.columns:
+                arrays[column.name] = parsed[column.name].to_numpy()
+            else:
+                arrays[column.name], found[column.name] = _coded(block, column, (levels or {}).get(column.name))
+        return cls(block[ROW].to_numpy() if ROW in block.columns else np.arange(block.height), arrays, found)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    def missing(self, name: str) -> Mask:
+        gaps: Mask = self[name] == MISSING if name in self.levels else np.isnan(self[name])
+        return gaps
+
+    def take(self, which: Ints | Mask | slice) -> "Values":
+        return Values(self.rows[which], {name: array[which] for name, array in self.arrays.items()}, self.levels)
+
+    def having(self, arrays: Mapping[str, Array]) -> "Values":
+        return replace(self, arrays={**self.arrays, **arrays})
+
+    def text(self, column: Column, array: Array) -> pl.Series:
+        """Values of this column as the text of its cells."""
+        if column.name in self.levels:
+            return self.levels[column.name].gather(pl.Series(array, dtype=pl.Int64).replace(MISSING, None))
+        numbers = pl.Series(array, dtype=pl.Float64, nan_to_null=True)
+        return column.spell((numbers * DAY).round().cast(pl.Datetime("ms")) if column.role == "date" else numbers)
+
+
+def stacked(parts: Sequence[Values]) -> Values:
+    """The parts' rows, one after another. The last part's levels must extend the others'."""
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].arrays}
+    return Values(np.concatenate([part.rows for part in parts]), arrays, parts[-1].levels)
