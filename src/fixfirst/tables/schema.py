@@ -5,8 +5,9 @@ as loaded) and one column of *cells* per column. A cell is a Float64 where the s
 String, exactly as typed (booleans and dates in their usual text). Null is an empty cell; NaN never occurs.
 """
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -74,3 +75,12 @@ class Schema:
     @property
     def features(self) -> list[Column]:
         return [c for c in self.columns if c.name != self.target and c.role not in ("id", "ignored")]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data for `json.dumps`."""
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Schema":
+        fields = [{key: tuple(v) if isinstance(v, list) else v for key, v in c.items()} for c in data["columns"]]
+        return cls(tuple(Column(**column) for column in fields), data["target"], data["task"])

@@ -1,0 +1,115 @@
+"""From a column of any dtype to cells, and from a patch's text back to the column's dtype."""
+
+import json
+
+import polars as pl
+
+from fixfirst.tables.schema import number_text
+
+EXACT = 2**53  # beyond this, Float64 skips integers
+TRUTH = {"true": True, "false": False, "1": True, "0": False}
+
+
+def holds_numbers(column: pl.Series) -> bool:
+    """Can the cells be Float64 with nothing lost?"""
+    if column.dtype.is_integer():
+        return all(abs(end) <= EXACT for end in (column.min(), column.max()) if isinstance(end, int))
+    return column.dtype.is_float()
+
+
+def number_cells(column: pl.Series) -> pl.Series:
+    wide = column.cast(pl.Float64)
+    if column.dtype == pl.Float32:
+        # Widening alone would show 0.1 as 0.10000000149011612.
+        short = wide.round_sig_figs(7)
+        wide = short.zip_with((short.cast(pl.Float32) == column).fill_null(False), wide)
+    return wide.fill_nan(None) if column.dtype.is_float() and wide.is_nan().any() else wide
+
+
+def text_cells(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if dtype.is_float():
+        return pl.select(number_text(pl.lit(number_cells(column))).alias(column.name)).to_series()
+    if isinstance(dtype, pl.Datetime):
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if dtype.time_zone else ""))
+    if dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.f")
+    if dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if dtype.is_nested() or dtype == pl.Object:
+        return pl.Series(column.name, [_object_text(cell) for cell in column.to_list()], pl.String)
+    return column.cast(pl.String)
+
+
+def _object_text(cell: object) -> str | None:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return None if cell is None else str(cell)
+
+
+def typed(texts: pl.Series, dtype: pl.DataType) -> pl.Series | None:
+    """The texts as values of the dtype; None if it cannot hold them all exactly. Blank text is an empty cell."""
+    if dtype == pl.String or dtype == pl.Categorical:
+        return texts.cast(dtype)
+    trimmed = texts.str.strip_chars().replace("", None)
+    if not trimmed.count():
+        return pl.Series(texts.name, [None] * len(texts), dtype)
+    try:
+        values = _parsed(trimmed, dtype)
+    except pl.exceptions.PolarsError:
+        return None
+    if dtype.is_decimal() or (dtype.is_float() and dtype != pl.Float64):
+        wanted = trimmed.cast(pl.Float64)
+        exact = (number_cells(values) == wanted) | (values.cast(pl.Float64) == wanted)
+        return values if exact.all() else None
+    return values
+
+
+def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.Boolean:
+        return texts.str.to_lowercase().replace_strict(TRUTH, return_dtype=dtype)
+    if dtype == pl.Date:
+        return texts.str.strip_suffix(" 00:00:00").str.to_date("%Y-%m-%d")
+    if dtype == pl.Time:
+        return texts.str.to_time("%H:%M:%S%.f")
+    if isinstance(dtype, pl.Datetime):
+        full = texts.str.replace(r"^(\d{4}-\d\d-\d\d)$", "$1 00:00").str.replace("T", " ")
+        full = full.str.replace(r"^(\S+ \d\d:\d\d)($|[+Z-])", "${1}:00${2}")
+        if dtype.time_zone and full.str.contains(r"([+-]\d\d:?\d\d|Z)$").any():
+            zoned = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%#z", time_unit=dtype.time_unit)
+            return zoned.dt.convert_time_zone(dtype.time_zone)
+        naive = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit=dtype.time_unit)
+        return naive.dt.replace_time_zone(dtype.time_zone)
+    if dtype == pl.Binary:
+        return texts.str.decode("hex")
+    if dtype.is_nested():
+        return texts.str.json_decode(dtype)
+    if dtype == pl.Duration or dtype == pl.Null or dtype == pl.Object:
+        raise pl.exceptions.InvalidOperationError(f"text is not read as {dtype}")
+    return (texts.str.strip_suffix(".0") if dtype.is_integer() else texts).cast(dtype)
+
+
+def widened(dtype: pl.DataType, numeric: bool, texts: pl.Series) -> pl.DataType:
+    """The column's own dtype if it holds the texts; else the nearest that holds them and the old cells too."""
+    if isinstance(dtype, pl.Enum):
+        added = texts.drop_nulls().unique().sort()
+        return pl.Enum(pl.concat([dtype.categories.rename(added.name), added]).unique(maintain_order=True))
+    wider: list[pl.DataType] = [dtype]
+    if numeric:
+        wider += [pl.Int64(), pl.Float64()] if dtype.is_integer() else [pl.Float64()]
+    elif dtype == pl.Date:
+        wider.append(pl.Datetime("us"))
+    return next((candidate for candidate in wider if typed(texts, candidate) is not None), pl.String())
+
+
+def with_texts(column: pl.Series, at: pl.Series, texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """The column as `dtype`, which `widened` chose, with the texts written at the given places."""
+    if dtype != column.dtype:
+        column = text_cells(column) if dtype == pl.String else number_cells(column) if dtype.is_float() else column
+        column = column.cast(dtype)
+    values = typed(texts, dtype)
+    assert values is not None
+    order = pl.int_range(len(column), eager=True).scatter(at, pl.int_range(len(at), eager=True) + len(column))
+    return pl.concat([column, values.rename(column.name)]).gather(order)

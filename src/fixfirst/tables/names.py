@@ -1,0 +1,43 @@
+"""Column names: every header, even a blank or repeated one, gets a name of its own."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from fixfirst.errors import TableError
+from fixfirst.tables.schema import ANSWER, ROW
+
+
+def distinct_names(headers: Iterable[object], reserved: Sequence[str] = (ROW, ANSWER)) -> list[str]:
+    """The headers as text. A blank one becomes `column_3`; a repeated or reserved one gains `_2`, `_3` and so on."""
+    texts = ["" if header is None else str(header) for header in headers]
+    typed, taken, names = set(texts), set(reserved), []
+    for position, text in enumerate(texts, start=1):
+        stem = text if text.strip() else f"column_{position}"
+        if stem == "*" or (stem.startswith("^") and stem.endswith("$")):
+            stem = f"column_{position} {stem}"  # polars would take it for a pattern that selects columns
+        name, count = stem, 1
+        while name in taken or (name != text and name in typed):
+            count += 1
+            name = f"{stem}_{count}"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    """Names or values, quoted, for a message."""
+    shown = [repr(str(name)[:60]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def find_name(wanted: object, names: Sequence[str], purpose: str) -> str:
+    """The column that the user means. Case and outer spaces may differ, if that leaves only one."""
+    text = str(wanted)
+    if text in names:
+        return text
+    alike = [name for name in names if name.strip().casefold() == text.strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    near = alike or get_close_matches(text, names, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    raise TableError(f"The table has no column {text!r} to {purpose}.{hint} Its columns are {listed(names)}.")
