@@ -1,0 +1,148 @@
+"""The journal's file. SQLite makes each event durable before it is acknowledged, and lets one writer in at a time."""
+
+import json
+import sqlite3
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fixfirst import __version__
+from fixfirst.errors import WorkError
+from fixfirst.journal.events import Event, decode, encode
+from fixfirst.journal.state import State
+from fixfirst.status import Status
+
+FILE = "journal.sqlite"
+FORMAT = 1
+PATIENCE = 120.0  # seconds to wait for another writer; the slowest one is copying the table into a new folder
+
+_TABLES = (
+    "CREATE TABLE settings (body TEXT NOT NULL)",
+    "CREATE TABLE events (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, body TEXT NOT NULL)",
+    "CREATE TABLE checkpoints (position INTEGER, version TEXT, body TEXT NOT NULL, PRIMARY KEY (position, version))",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What had been learned at some point. It is a cache: another version of the library works it out again."""
+
+    status: Status
+    coefficients: dict[str, list[float]]  # by feature, one for each of the model's outputs
+
+
+class Journal:
+    """Safe to share between threads, and to open from several processes."""
+
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, the journal lives in memory."""
+        self._folder, self._lock, self._state = folder, threading.RLock(), State()
+        with self._guarded():
+            path = ":memory:" if folder is None else folder / FILE
+            self._db = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
+            weakref.finalize(self, self._db.close)
+            self._db.execute("PRAGMA trusted_schema = OFF")  # the folder may be a stranger's
+
+    @classmethod
+    def open(cls, folder: Path) -> "Journal":
+        if not (folder / FILE).is_file() or not (journal := cls(folder))._begun():
+            raise WorkError(
+                f"There is no work in {folder}. Check the folder's name, or begin with `fixfirst start` "
+                "or fixfirst.Loop(table, dir=...)."
+            )
+        return journal
+
+    def begin(self, settings: dict[str, Any], prepare: Callable[[], None]) -> None:
+        """Unless work has begun here already, call `prepare` and then store the settings: both or neither."""
+        with self._transaction():
+            if not self._begun():
+                prepare()
+                for statement in _TABLES:
+                    self._db.execute(statement)
+                self._db.execute("INSERT INTO settings VALUES (?)", (json.dumps(settings),))
+
+    def settings(self) -> dict[str, Any]:
+        with self._guarded():
+            return dict(json.loads(self._db.execute("SELECT body FROM settings").fetchone()[0]))
+
+    def state(self) -> State:
+        """The present, with whatever other processes have added."""
+        with self._guarded():
+            self._state = self._replayed(self._state)
+            return self._state
+
+    def state_at(self, position: int, since: State) -> State:
+        """The past, replayed from a state that is no later."""
+        with self._guarded():
+            return self._replayed(since, position)
+
+    def append(self, decide: Callable[[State], Event | None]) -> None:
+        """Add the event that `decide` makes of the present, if any. No other writer can come in between."""
+        with self._transaction():
+            if (event := decide(self.state())) is not None:
+                self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event))
+
+    def checkpoint(self, position: int) -> Checkpoint | None:
+        with self._guarded():
+            query = "SELECT body FROM checkpoints WHERE position = ? AND version = ?"
+            if (found := self._db.execute(query, (position, __version__)).fetchone()) is None:
+                return None
+            body = json.loads(found[0])
+            return Checkpoint(Status.from_json(body["status"]), body["coefficients"])
+
+    def keep(self, position: int, checkpoint: Checkpoint) -> None:
+        body = json.dumps({"status": checkpoint.status.to_json(), "coefficients": checkpoint.coefficients})
+        with suppress(WorkError), self._transaction():  # a folder that is read-only can still be looked at
+            self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, __version__, body))
+
+    def _begun(self) -> bool:
+        with self._guarded():
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version not in (0, FORMAT):
+            raise WorkError(
+                f"The work in {self._folder} has format {version}, and fixfirst {__version__} reads format {FORMAT}. "
+                "Open it with the version of fixfirst that wrote it, or a later one."
+            )
+        return bool(version)
+
+    def _replayed(self, state: State, until: int = 2**62) -> State:
+        query = "SELECT position, kind, body FROM events WHERE position > ? AND position <= ? ORDER BY position"
+        if events := self._db.execute(query, (state.position, until)).fetchall():
+            state = state.copy()
+        for position, kind, body in events:
+            try:
+                state.apply(position, decode(kind, body))
+            except (KeyError, TypeError, ValueError) as error:
+                raise sqlite3.DatabaseError(f"event {position} is damaged") from error
+        return state
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._guarded(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                raise WorkError(
+                    f"The journal in {self._folder} cannot be used ({error}), so nothing was changed. Check that the "
+                    f"disk has room and the folder is writable; if {FILE} is damaged, restore it from a copy."
+                ) from error
+
+
+def saved_status(folder: str | PathLike[str]) -> Status | None:
+    """The status of the work in a folder, if it has been worked out since the last answer or decision."""
+    journal = Journal.open(Path(folder))
+    state = journal.state()
+    checkpoint = journal.checkpoint(state.taught)
+    return checkpoint and state.counted(checkpoint.status)
