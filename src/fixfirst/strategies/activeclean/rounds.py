@@ -1,0 +1,94 @@
+"""Where the descent starts, and what one answered round tells a sampler."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.faults.answers import Answers
+from fixfirst.models.encoder import Encoder
+from fixfirst.models.linear import LinearModel
+from fixfirst.models.losses import loss_named
+from fixfirst.models.solver import minimise
+from fixfirst.strategies.activeclean.update import Rows
+from fixfirst.strategies.base import Work
+from fixfirst.tables.schema import ROW
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that the four strategies share."""
+
+    step: float | None
+    decay: float
+    batch_size: int | None
+    penalty: float
+    tolerance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The dirty table's sample, encoded once, and the model fitted to it."""
+
+    work: Work
+    sample: Rows
+    model: LinearModel
+
+    @classmethod
+    def of(cls, work: Work, encoder: Encoder, penalty: float) -> "Start":
+        sample = Rows.of(encoder, work.sample)
+        weights = sample.weights * (work.engine.height / work.sample.height)
+        coef, _ = minimise(sample.design, loss_named(work.loss, len(encoder.classes)), sample.y, weights, penalty)
+        return cls(work, sample, LinearModel(encoder, work.loss, coef))
+
+    def at(self, coef: Floats) -> LinearModel:
+        return replace(self.model, coef=coef)
+
+    def unreviewed(self, reviewed: Ints) -> Floats:
+        """For each row of the sample, the unreviewed rows of the table that it stands for."""
+        left = ~np.isin(self.work.sample[ROW].to_numpy(), reviewed)
+        weights: Floats = left * ((self.work.engine.height - len(reviewed)) / max(left.sum(), 1))
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """One batch, and the step that it caused."""
+
+    start: Start
+    answers: Answers  # all so far, this batch last
+    cleaned: Rows  # the same rows as answered; one that was dropped or skipped has no weight
+    size: int  # of this batch
+    shares: Floats  # of R_dirty, that each row of the batch stands for
+    before: Floats
+    after: Floats
+
+    @cached_property
+    def batch(self) -> Answers:
+        return self.answers.only(np.arange(len(self.answers)) >= len(self.answers) - self.size)
+
+    @cached_property
+    def dirty(self) -> Mask:
+        """For each row of the batch: did the cleaner change or drop it?"""
+        return self.batch.corrected() | self.batch.said("drop")
+
+    @cached_property
+    def settled(self) -> Mask:
+        return ~self.batch.said("skip")
+
+    @cached_property
+    def training(self) -> tuple[Floats, Floats]:
+        """Loss and accuracy on R_dirty + R_clean, each before and after the step. Accuracy is 0 for a number."""
+        loss, classes = self.start.model.loss, self.start.model.encoder.classes
+        parts = (self.start.sample.weighted(self.start.unreviewed(self.answers.rows)), self.cleaned)
+        losses, hits = np.zeros(2), np.zeros(2)
+        for rows in parts:
+            for when, coef in enumerate((self.before, self.after)):
+                eta = rows.design.times(coef)
+                losses[when] += rows.weights @ loss.at(eta, rows.y)[0]
+                if classes:
+                    right = (eta[:, 0] > 0) == rows.y[:, 0] if len(classes) == 2 else eta.argmax(1) == rows.y.argmax(1)
+                    hits[when] += rows.weights @ right
+        total = max(sum(rows.weights.sum() for rows in parts), 1.0)
+        return losses / total, hits / total

@@ -1,0 +1,114 @@
+"""The three signals of the paper's dirtiness confidence: H (copies of rows), C (values) and CR (rules).
+
+State is kept per reviewed row, value or rule, never per row of the table.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.faults.answers import Answers
+from fixfirst.tables.schema import ROW, Block, Column
+
+SEEN_CLEAN, UNSEEN, SEEN_DIRTY = KINDS = range(3)
+MOST_CONFIDENT = 10.0
+FIGURES = 2  # C knows a number by this many significant figures: a measurement's exact value may never come again
+
+
+def _hashes(block: Block, columns: Sequence[Column]) -> pl.Series:
+    # These hashes change between versions of polars. They are never stored, and only compared with each other.
+    return block.select(column.name for column in columns).hash_rows()
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """H. The paper's dictionaries D1 and D2, as 64-bit hashes."""
+
+    clean: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt64))
+    dirty: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt64))
+
+    def after(self, batch: Answers, dirty: Mask, columns: Sequence[Column]) -> "Copies":
+        cleaned = _hashes(batch.truth, columns).filter(batch.said("ok"))
+        faulty = _hashes(batch.seen, columns).filter(dirty)
+        return Copies(pl.concat([self.clean, cleaned], rechunk=True), pl.concat([self.dirty, faulty], rechunk=True))
+
+    def kinds(self, block: Block, columns: Sequence[Column]) -> Ints:
+        """A row that has been seen both ways counts as dirty: looking again is the smaller mistake."""
+        hashes = _hashes(block, columns)
+        dirty, clean = (hashes.is_in(known.implode()).to_numpy() for known in (self.dirty, self.clean))
+        return np.select([dirty, clean], [SEEN_DIRTY, SEEN_CLEAN], UNSEEN)
+
+
+def copy_chances(counts: Ints, boost: float) -> Floats:
+    """H for each kind of row, given how many of each are left: 0, an even share of what remains, and F / N."""
+    boosted = boost / max(counts.sum(), 1)
+    return np.array([0.0, max(1 - boosted * counts[SEEN_DIRTY], 0) / max(counts[UNSEEN], 1), boosted])
+
+
+def domain_value(column: Column) -> pl.Expr:
+    """What C is kept for. Null if the cell is missing, or is no value of its column's kind."""
+    if column.role == "number":
+        return column.values().round_sig_figs(FIGURES)
+    return (
+        column.values().dt.date()
+        if column.role == "date"
+        else pl.when(column.values().is_not_null()).then(column.cells())
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Confidences:
+    """C. Per column and reviewed `value`: the `log` of C / 10, and how often the value was `changed` or `kept`."""
+
+    columns: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    def after(self, batch: Answers, columns: Sequence[Column], rise: float, fall: float) -> "Confidences":
+        updates = []
+        for column in columns:
+            changed = pl.Series(batch.changed(column.name))
+            cells = batch.seen.lazy().select(value=domain_value(column), changed=changed, kept=~changed)
+            now = cells.filter(batch.checked[column.name]).group_by("value").sum()
+            # In logarithms, since a large batch would overflow one power and underflow the other.
+            now = now.with_columns(log=pl.col("changed") * np.log(rise) + pl.col("kept") * np.log(fall))
+            if column.name in self.columns:
+                now = pl.concat([self.columns[column.name].lazy(), now]).group_by("value").sum()
+            updates.append(now.with_columns(pl.col("log").clip(upper_bound=0)))
+        return Confidences({c.name: frame for c, frame in zip(columns, pl.collect_all(updates), strict=True)})
+
+    def _lookup(self, column: Column, what: pl.Expr, default: float | bool) -> pl.Expr:
+        known = self.columns[column.name].select("value", found=what)
+        return domain_value(column).replace_strict(known["value"], known["found"], default=default)
+
+    def means(self, block: Block, columns: Sequence[Column]) -> Floats:
+        """Each row's mean confidence. A value that is missing, or has not been reviewed, has the most."""
+        if not self.columns:
+            return np.full(block.height, MOST_CONFIDENT)
+        share = pl.when(pl.col("value").is_null()).then(1.0).otherwise(pl.col("log").exp())
+        shares = block.select(self._lookup(column, share, 1.0).alias(column.name) for column in columns)
+        means: Floats = MOST_CONFIDENT * sum(share.to_numpy() for share in shares) / len(columns)
+        return means
+
+    def suspects(self, block: Block, columns: Sequence[Column]) -> pl.DataFrame:
+        """With no rule file a column counts as a rule. A row breaks it if its value was changed as often as kept."""
+        if not self.columns:
+            return pl.DataFrame(schema={ROW: pl.Int64, "rule": pl.String})
+        often = pl.col("changed") >= pl.col("kept")
+        flags = block.select(self._lookup(column, often, False).alias(column.name) for column in columns)
+        return pl.concat([block.select(ROW, rule=pl.lit(flag.name)).filter(flag) for flag in flags])
+
+
+def strengthened(strengths: Mapping[str, float], uses: Mapping[str, int], dirty: int, gain: float) -> dict[str, float]:
+    """Each rule's strength starts at 1, and grows by (accuracy after / before) * (its share of the dirty rows)."""
+    return {**strengths, **{rule: strengths.get(rule, 1.0) + gain * count / dirty for rule, count in uses.items()}}
+
+
+def mean_strengths(block: Block, broken: pl.DataFrame, strengths: Mapping[str, float]) -> Floats:
+    """CR. Each row's mean strength over the rules that it breaks; 0 if there are none."""
+    order = block[ROW].arg_sort().to_numpy()
+    broken = broken.select(ROW, "rule").unique(maintain_order=True)
+    at = order[np.searchsorted(block[ROW].to_numpy(), broken[ROW].to_numpy(), sorter=order)]
+    strength = broken["rule"].cast(pl.String).replace_strict(strengths, default=1.0, return_dtype=pl.Float64)
+    return np.bincount(at, strength.to_numpy(), block.height) / np.maximum(np.bincount(at, None, block.height), 1)
