@@ -11,6 +11,10 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from fixfirst.tables.dates import DATETIME, ISO_DATE, read_dates, spell_dates
+from fixfirst.tables.numbers import number_text as number_text
+from fixfirst.tables.numbers import read_numbers
+
 ROW = "_row"
 ANSWER = "_answer"
 
@@ -20,11 +24,16 @@ Task = Literal["classification", "regression"]
 
 # "NA" and "None" are absent on purpose: they are a country and a plain answer as often as they are gaps.
 MISSING_MARKERS = ("", "?", "n/a", "#n/a", "-na-", "nan", "null")
+# Listing the usual cases is several times cheaper than lowering every cell.
+_MARKER_SPELLINGS = sorted({"NaN", *(case(m) for m in MISSING_MARKERS for case in (str.lower, str.upper, str.title))})
 
 
-def number_text(numbers: pl.Expr) -> pl.Expr:
-    """Numbers as the shortest text that reads back to the same number: 12, not 12.0."""
-    return numbers.cast(pl.String).str.strip_suffix(".0")
+def _read_text(cells: pl.Series) -> pl.Series:
+    text = cells.str.strip_chars()
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")  # an accent may be stored apart from its letter
+    missing = text.is_in(_MARKER_SPELLINGS).fill_null(False)
+    return text.set(missing, None) if missing.any() else text
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class Column:
     name: str
     role: Role
     numeric: bool = False  # the cells are Float64, not text
+    decimal: str = "."  # of numbers held as text
+    unit: str | None = None  # that may follow a number: "oz"
+    date_format: str = ISO_DATE  # the commonest spelling of a date; the other usual ones are read too
+    dayfirst: bool | None = None  # is 03/04 the third of April? None: not known, so such a cell has no value
 
     def cells(self) -> pl.Expr:
         return pl.col(self.name)
@@ -42,18 +55,26 @@ class Column:
 
     def values(self) -> pl.Expr:
         """What the cells mean: Float64 for a number, Datetime for a date, else trimmed text. Null if missing or junk."""
+        if self.role == "number" and self.numeric:
+            return pl.when(self.cells().is_finite()).then(self.cells())
+        dtype = {"number": pl.Float64(), "date": DATETIME}.get(self.role, pl.String())
+        return self.text().map_batches(self.read, dtype, is_elementwise=True)
+
+    def read(self, texts: pl.Series) -> pl.Series:
+        """The values of any texts, such as answers, read as this column's cells are."""
         if self.role == "number":
-            number = self.cells() if self.numeric else self.cells().str.strip_chars().cast(pl.Float64, strict=False)
-            return pl.when(number.is_finite()).then(number)
-        text = self.text().str.strip_chars()
+            return read_numbers(texts, self.decimal, self.unit)
         if self.role == "date":
-            return text.str.to_datetime(strict=False)
-        return pl.when(~text.str.to_lowercase().is_in(MISSING_MARKERS)).then(text)
+            return read_dates(texts, self.date_format, self.dayfirst)
+        return _read_text(texts)
 
     def spell(self, values: pl.Series) -> pl.Series:
         """The inverse of `values`: text, written the way that this column writes it."""
         if self.role == "number":
-            return values.to_frame("value").select(number_text(pl.col("value"))).to_series()
+            text = values.to_frame("value").select(number_text(pl.col("value"))).to_series()
+            return text if self.decimal == "." else text.str.replace(".", self.decimal, literal=True)
+        if self.role == "date":
+            return spell_dates(values, self.date_format)
         return values.cast(pl.String)
 
 
@@ -82,5 +103,4 @@ class Schema:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
-        fields = [{key: tuple(v) if isinstance(v, list) else v for key, v in c.items()} for c in data["columns"]]
-        return cls(tuple(Column(**column) for column in fields), data["target"], data["task"])
+        return cls(tuple(Column(**column) for column in data["columns"]), data["target"], data["task"])
