@@ -46,7 +46,7 @@ class Undone:
 class Decided:
     pattern: str
     decision: Literal["accepted", "rejected", "vetoed", "open"]
-    value: str | None = None  # what a veto spares
+    value: str | None = None  # of a veto, given or withdrawn
 
 
 Event = Drawn | Answered | Undone | Decided

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fixfirst.journal.events import Answer, Answered, Decided, Drawn, Event, Undone
+from fixfirst.journal.events import Answer, Answered, Cells, Decided, Drawn, Event, Undone
 from fixfirst.patterns import Decisions
 from fixfirst.status import Status
 
@@ -59,12 +59,24 @@ class State:
                     else:
                         self.standing[row] = earlier
             case Decided():
-                self.decisions = _decided(self.decisions, event)
+                self.decisions = self.after(event)
         self.taught = position
+
+    def after(self, event: Decided) -> Decisions:
+        key, now = event.pattern, self.decisions
+        if event.value is not None:
+            veto = {(key, event.value)}
+            return replace(now, vetoes=now.vetoes | veto if event.decision == "vetoed" else now.vetoes - veto)
+        accepted = now.accepted | {key} if event.decision == "accepted" else now.accepted - {key}
+        rejected = now.rejected | {key} if event.decision == "rejected" else now.rejected - {key}
+        return Decisions(accepted, rejected, now.vetoes)
 
     @property
     def answers(self) -> list[Answer]:
         return [standing.answer for standing in self.standing.values()]
+
+    def checked(self, row: int) -> Cells:
+        return self.standing[row].answer.checked if row in self.standing else {}
 
     def taken(self) -> set[int]:
         """The rows that may not be handed out again."""
@@ -116,15 +128,3 @@ class State:
             skipped=verdicts["skip"],
             outstanding=len(self.waiting()),
         )
-
-
-def _decided(decisions: Decisions, event: Decided) -> Decisions:
-    key = event.pattern
-    if event.decision == "vetoed":
-        return replace(decisions, vetoes=decisions.vetoes | {(key, event.value or "")})
-    accepted, rejected = decisions.accepted - {key}, decisions.rejected - {key}
-    if event.decision == "accepted":
-        return Decisions(accepted | {key}, rejected, decisions.vetoes)
-    if event.decision == "rejected":
-        return Decisions(accepted, rejected | {key}, decisions.vetoes)
-    return Decisions(accepted, rejected, frozenset(veto for veto in decisions.vetoes if veto[0] != key))

@@ -3,9 +3,10 @@
 import json
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -18,6 +19,7 @@ from fixfirst.journal.state import State
 from fixfirst.status import Status
 
 FILE = "journal.sqlite"
+TURN = "run.lock"
 FORMAT = 1
 PATIENCE = 120.0  # seconds to wait for another writer; the slowest one is copying the table into a new folder
 
@@ -34,7 +36,7 @@ class Checkpoint:
     """What had been learned at some point. It is a cache: another version of the library works it out again."""
 
     status: Status
-    coefficients: dict[str, list[float]]  # by feature, one for each of the model's outputs
+    coefficients: dict[str, float]  # by feature, and by class where there are more than two
 
 
 class Journal:
@@ -42,7 +44,8 @@ class Journal:
 
     def __init__(self, folder: Path | None) -> None:
         """With no folder, the journal lives in memory."""
-        self._folder, self._lock, self._state = folder, threading.RLock(), State()
+        self.folder, self._lock, self._state = folder, threading.RLock(), State()
+        self._turn = threading.Lock()
         with self._guarded():
             path = ":memory:" if folder is None else folder / FILE
             self._db = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
@@ -77,16 +80,31 @@ class Journal:
             self._state = self._replayed(self._state)
             return self._state
 
-    def state_at(self, position: int, since: State) -> State:
-        """The past, replayed from a state that is no later."""
-        with self._guarded():
-            return self._replayed(since, position)
+    def past(self) -> Iterator[State]:
+        """The state at the end of each round."""
+        present, state = self.state(), State()
+        for position in present.round_ends():
+            with self._guarded():
+                state = present if position == present.taught else self._replayed(state, position)
+            yield state
 
-    def append(self, decide: Callable[[State], Event | None]) -> None:
+    def append(self, decide: Callable[[State], Event | None]) -> Event | None:
         """Add the event that `decide` makes of the present, if any. No other writer can come in between."""
         with self._transaction():
             if (event := decide(self.state())) is not None:
                 self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event))
+        return event
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One holder at a time, with no bar to answers. The system frees the lock of a process that is killed."""
+        with self._turn, ExitStack() as held:
+            if self.folder is not None:
+                with self._guarded():
+                    lock = held.enter_context(closing(sqlite3.connect(self.folder / TURN, timeout=0)))
+                while not self._seized(lock):
+                    time.sleep(0.05)
+            yield
 
     def checkpoint(self, position: int) -> Checkpoint | None:
         with self._guarded():
@@ -101,12 +119,22 @@ class Journal:
         with suppress(WorkError), self._transaction():  # a folder that is read-only can still be looked at
             self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, __version__, body))
 
+    def _seized(self, lock: sqlite3.Connection) -> bool:
+        with self._guarded():
+            try:
+                lock.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                    return False
+                raise
+        return True
+
     def _begun(self) -> bool:
         with self._guarded():
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version not in (0, FORMAT):
             raise WorkError(
-                f"The work in {self._folder} has format {version}, and fixfirst {__version__} reads format {FORMAT}. "
+                f"The work in {self.folder} has format {version}, and fixfirst {__version__} reads format {FORMAT}. "
                 "Open it with the version of fixfirst that wrote it, or a later one."
             )
         return bool(version)
@@ -135,7 +163,7 @@ class Journal:
                 yield
             except sqlite3.Error as error:
                 raise WorkError(
-                    f"The journal in {self._folder} cannot be used ({error}), so nothing was changed. Check that the "
+                    f"The journal in {self.folder} cannot be used ({error}), so nothing was changed. Check that the "
                     f"disk has room and the folder is writable; if {FILE} is damaged, restore it from a copy."
                 ) from error
 
@@ -146,3 +174,13 @@ def saved_status(folder: str | PathLike[str]) -> Status | None:
     state = journal.state()
     checkpoint = journal.checkpoint(state.taught)
     return checkpoint and state.counted(checkpoint.status)
+
+
+def saved_history(folder: str | PathLike[str]) -> list[Status] | None:
+    """The status after each round, if all of them have been worked out."""
+    journal, history = Journal.open(Path(folder)), []
+    for state in journal.past():
+        if (checkpoint := journal.checkpoint(state.taught)) is None:
+            return None
+        history.append(state.counted(checkpoint.status))
+    return history

@@ -1,0 +1,58 @@
+"""Running the passes over a table on a dask.distributed cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from fixfirst.engines.local import Mapper
+from fixfirst.errors import WorkError
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """Like `map`. A task is a pure function of its item, so the scheduler can give a lost one to another worker."""
+
+    client: Any
+
+    def __call__(self, fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        # The function may hold megabytes of what was learned. As a task of its own it travels once, and unlike
+        # scattered data it can be had again when the worker that held it dies.
+        shared = self.client.submit(_Sealed(fn).open, key=f"fixfirst-state-{uuid4().hex}")
+        futures = [self.client.submit(_Sealed(item).apply, shared, key=f"fixfirst-{uuid4().hex}") for item in items]
+        futures.reverse()
+        while futures:
+            yield futures.pop().result()
+
+
+@dataclass(frozen=True, eq=False)
+class _Sealed:
+    """Keeps Dask from searching a value for tasks and rebuilding it."""
+
+    value: Any
+
+    def open(self) -> Any:
+        return self.value
+
+    def apply(self, fn: Callable[[Any], Any]) -> Any:
+        return fn(self.value)
+
+
+def mapper_for(engine: Any) -> Mapper:
+    """For None, a dask.distributed Client, or the address of a scheduler."""
+    if engine is None:
+        return map
+    try:
+        from distributed import Client
+    except ImportError:
+        raise WorkError("A cluster needs Dask. Install it with `pip install 'fixfirst[dask]'`.") from None
+    if isinstance(engine, Client):
+        return Cluster(engine)
+    if not isinstance(engine, str):
+        raise WorkError(f"The engine must be a dask.distributed Client or a scheduler's address, not {engine!r}.")
+    try:
+        return Cluster(Client(engine, timeout=CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise WorkError(f"No Dask scheduler answers at {engine} ({error}). Check its address.") from error

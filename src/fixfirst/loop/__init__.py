@@ -1,0 +1,7 @@
+"""`Loop` wires the parts together, and holds no mathematics."""
+
+from fixfirst.journal.state import Batch
+from fixfirst.loop.loop import Loop
+from fixfirst.loop.replies import AnswerWarning, Receipt
+
+__all__ = ["AnswerWarning", "Batch", "Loop", "Receipt"]

@@ -1,0 +1,142 @@
+"""The table, the settings and the rules, put together. Nothing here changes, and each piece is made when first needed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Ints, lottery
+from fixfirst.engines.cluster import mapper_for
+from fixfirst.engines.local import BlockEngine, Mapper, SourceEngine, unchanged
+from fixfirst.errors import WorkError
+from fixfirst.loop.settings import Settings, names, whole_number
+from fixfirst.strategies.base import Work
+from fixfirst.tables.patches import Patches, no_patches, patched
+from fixfirst.tables.roles import infer_schema
+from fixfirst.tables.schema import ROW, Block, Schema
+from fixfirst.tables.source import Source
+
+if TYPE_CHECKING:
+    from fixfirst.rules import Rules
+    from fixfirst.rules.cleaner import Cleaner
+
+# Enough rows to see a fault that touches one in a thousand; fewer on a wide table, where a round costs by the cell.
+SAMPLE_ROWS, SAMPLE_CELLS, LEAST_SAMPLE_ROWS = 50_000, 2_000_000, 5_000
+PARSING = ("dayfirst", "decimal")  # read options that say what cells mean; the others say how a file is laid out
+
+
+def draw_sample(source: Source, seed: int) -> Block:
+    """The rows with the smallest tickets, in table order."""
+    size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(source.names)))
+    if source.height <= size:
+        return pl.concat([part.load() for part in source.parts], rechunk=True)
+    rows, tickets, bar = np.empty(0, np.int64), np.empty(0), 1.0
+    for part in source.parts:
+        drawn = lottery(seed, "sample", np.arange(part.start, part.start + part.height))
+        low = np.flatnonzero(drawn < bar)
+        rows, tickets = np.append(rows, part.start + low), np.append(tickets, drawn[low])
+        if len(rows) > size:
+            best = np.argpartition(tickets, size)
+            rows, tickets, bar = rows[best[:size]], tickets[best[:size]], tickets[best[size]]
+    return source.take(np.sort(rows)).rechunk()
+
+
+def rule_patches(cleaner: "Cleaner | None", block: Block) -> Patches:
+    return no_patches() if cleaner is None or block.is_empty() else cleaner.repair(block)
+
+
+def through_rules(cleaner: "Cleaner | None", block: Block) -> Block:
+    return patched(block, rule_patches(cleaner, block))
+
+
+@dataclass(eq=False)
+class Job:
+    source: Source
+    settings: Settings
+    rules: "Rules | None"
+    mapper: Mapper
+
+    @classmethod
+    def plan(
+        cls,
+        data: Any,
+        read: Mapping[str, Any],
+        columns: dict[str, Any],
+        rules: Any,
+        engine: Any,
+        *,
+        seed: int,
+        **choices: Any,
+    ) -> "Job":
+        """Whatever is wrong with the table, the rules or the settings is found here, before anything is saved."""
+        seed, mapper = whole_number("seed", seed, 0), mapper_for(engine)
+        if rules is not None:
+            from fixfirst.rules import Rules
+
+            rules = rules if isinstance(rules, Rules) else Rules.load(rules)
+        parsing = {option: value for option, value in read.items() if option in PARSING}
+        source = Source.open(data, **{option: value for option, value in read.items() if option not in PARSING})
+        sample = draw_sample(source, seed)
+        schema = infer_schema(sample, **columns | parsing | {"ignore": names(columns["ignore"])})
+        job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules, mapper)
+        job.sample = sample
+        job.cleaner = None if rules is None else rules.cleaner(sample, schema)
+        return job
+
+    @property
+    def schema(self) -> Schema:
+        return self.settings.schema
+
+    @cached_property
+    def sample(self) -> Block:
+        """As loaded, before the rules."""
+        return draw_sample(self.source, self.settings.seed)
+
+    @cached_property
+    def cleaner(self) -> "Cleaner | None":
+        return None if self.rules is None else self.rules.cleaner(self.sample, self.schema)
+
+    @property
+    def first_cleaner(self) -> "Cleaner | None":
+        """The rules, if they clean every row before the strategy sees it."""
+        return self.cleaner if self.settings.strategy.rules_first else None
+
+    @property
+    def prepare(self) -> Callable[[Block], Block]:
+        """From a block as loaded to the block that the strategy sees."""
+        return partial(through_rules, self.first_cleaner)
+
+    @cached_property
+    def loaded(self) -> BlockEngine | SourceEngine:
+        """The table as loaded."""
+        small = self.sample.height == self.source.height
+        return BlockEngine(self.sample) if small else SourceEngine(self.source, unchanged, self.mapper)
+
+    @cached_property
+    def work(self) -> Work:
+        sample, settings = self.prepare(self.sample), self.settings
+        small = sample.height == self.source.height
+        engine = BlockEngine(sample) if small else SourceEngine(self.source, self.prepare, self.mapper)
+        return Work(self.schema, engine, sample, self.cleaner, settings.loss, settings.check, settings.seed)
+
+    def values(self, column: str) -> pl.Series:
+        """The texts that a column holds in the sample, once the rules have been through it; the commonest first."""
+        texts = self.work.sample.select(self.schema[column].text().alias("text")).drop_nulls()
+        return texts.group_by("text").len().sort("len", "text", descending=[True, False])["text"]
+
+    def row_numbers(self, given: Any) -> Ints:
+        """From a batch, a list of `_row` values, or one of them."""
+        if hasattr(given, "columns"):
+            if ROW not in given.columns:
+                raise WorkError(f"The frame has no {ROW!r} column. Give a batch, or a list of row numbers.")
+            given = given[ROW]
+        rows = np.atleast_1d(np.asarray(sorted(given) if isinstance(given, set | frozenset) else given))
+        if len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= self.source.height):
+            raise WorkError(
+                f"Rows are named by their {ROW!r}, a whole number from 0 to {self.source.height - 1:,}; "
+                f"these run from {rows.tolist()[0]!r} to {rows.tolist()[-1]!r}."
+            )
+        return rows.astype(np.int64)

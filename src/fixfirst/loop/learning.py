@@ -1,0 +1,132 @@
+"""From the journal to what is learned. Learning happens when something asks, and is kept until the journal moves."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Ints
+from fixfirst.audit.draws import Draw
+from fixfirst.faults.answers import Answers
+from fixfirst.journal import Checkpoint, Journal
+from fixfirst.journal.events import Answer, Drawn
+from fixfirst.journal.state import State
+from fixfirst.loop.desk import Desk
+from fixfirst.loop.job import Job
+from fixfirst.loop.texts import to_block
+from fixfirst.status import Status
+from fixfirst.strategies.base import Learner, Ledger, Lesson
+
+
+def as_draw(number: int, drawn: Drawn) -> Draw:
+    return Draw(number, np.array(drawn.rows, np.int64), np.array(drawn.by_lot, bool), np.array(drawn.chances, float))
+
+
+class Ledgers:
+    """Turns states into ledgers. One state mostly extends the last, so only its new answers and draws are converted."""
+
+    def __init__(self, job: Job, desk: Desk) -> None:
+        self._job, self._desk = job, desk
+        self._draws: list[Draw] = []
+        self._given: list[Answer] = []
+        self._frames = self._converted([], State())
+
+    def of(self, state: State) -> Ledger:
+        given = state.answers
+        kept = sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], zip(given, self._given, strict=False)))
+        pairs = zip(self._frames, self._converted(given[kept:], state), strict=True)
+        self._given, self._frames = given, [pl.concat([old.head(kept), new], rechunk=True) for old, new in pairs]
+        self._draws += [as_draw(n, state.draws[n]) for n in range(len(self._draws), len(state.draws))]
+        rounds = np.array([state.rounds.get(row, -1) for row in state.standing], np.int64)
+        verdicts = pl.Series([answer.verdict for answer in given], dtype=pl.String)
+        seen, truth, checked = self._frames
+        # Rounds after the last one with an answer teach nothing. Without them, handing out a batch keeps the lesson.
+        draws = tuple(self._draws[: rounds.max(initial=-1) + 1])
+        return Ledger(draws, Answers(seen, truth, checked, verdicts, rounds), state.decisions)
+
+    def _converted(self, answers: Sequence[Answer], state: State) -> list[pl.DataFrame]:
+        rows, schema = [answer.row for answer in answers], self._job.schema
+        seen = [answer.found for answer in answers]
+        if self._job.first_cleaner is not None:
+            seen = [row.shown for row in self._desk.rows(rows, state)]
+        truth = [cells | answer.checked for cells, answer in zip(seen, answers, strict=True)]
+        checked = [pl.Series(name, [name in answer.checked for answer in answers], pl.Boolean) for name in schema.names]
+        return [to_block(rows, seen, schema), to_block(rows, truth, schema), pl.DataFrame(checked)]
+
+
+class Learning:
+    """One thread learns at a time. The journal stays free meanwhile, so answers can still be saved."""
+
+    def __init__(self, job: Job, desk: Desk, journal: Journal) -> None:
+        self._job, self._desk, self._journal = job, desk, journal
+        self._lock = threading.RLock()
+        self._latest: tuple[int, Lesson] | None = None
+
+    @contextmanager
+    def lesson(self, state: State) -> Iterator[Lesson]:
+        with self._lock:
+            if self._latest is not None and self._latest[0] == state.taught:
+                lesson = self._latest[1]
+            else:
+                lesson = self._learner.lesson(self._ledgers.of(state))
+                if self._latest is None or self._latest[0] < state.taught:
+                    self._latest = state.taught, lesson
+            yield lesson
+
+    def draw(self, size: int | None, most: int | None = None) -> Ints:
+        """Draw a round and store it. If someone else hands out or answers one of its rows first, draw again."""
+        while True:
+            state = self._journal.state()
+            taken = np.sort(np.fromiter(state.taken(), np.int64))
+            if len(taken) == self._job.source.height:
+                return taken[:0]
+            with self.lesson(state) as lesson:
+                draw = lesson.draw(len(state.draws), size, taken)
+                if most is not None and len(draw.rows) > most:  # drawn anew: the first rows of a draw are no fair draw
+                    draw = lesson.draw(len(state.draws), most, taken)
+            if not len(draw.rows) or self._stored(draw):
+                return draw.rows
+
+    def checkpoint(self, state: State) -> Checkpoint:
+        if (checkpoint := self._journal.checkpoint(state.taught)) is None:
+            with self.lesson(state) as lesson:
+                checkpoint = Checkpoint(self._described(lesson.status()), self._coefficients(lesson))
+            self._journal.keep(state.taught, checkpoint)
+        return replace(checkpoint, status=state.counted(checkpoint.status))
+
+    def _stored(self, draw: Draw) -> bool:
+        def decide(state: State) -> Drawn | None:
+            if len(state.draws) != draw.number or not state.standing.keys().isdisjoint(draw.rows.tolist()):
+                return None
+            return Drawn(draw.rows.tolist(), draw.by_lot.tolist(), draw.chances.tolist())
+
+        return self._journal.append(decide) is not None
+
+    def _described(self, status: Status) -> Status:
+        settings, reason = self._job.settings, status.reason
+        if settings.estimator is not None:
+            reason += f" The figures are those of the linear model that chooses rows, not of the {settings.estimator}."
+        return replace(status, reason=reason, rows=self._job.source.height, unaudited=settings.unaudited)
+
+    def _coefficients(self, lesson: Lesson) -> dict[str, float]:
+        return {} if self._job.schema.target is None else _by_name(lesson)
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return self._job.settings.strategy.start(self._job.work)
+
+    @cached_property
+    def _ledgers(self) -> Ledgers:
+        return Ledgers(self._job, self._desk)
+
+
+def _by_name(lesson: Lesson) -> dict[str, float]:
+    model = lesson.model()
+    outputs = [f" ({name})" for name in model.encoder.classes] if model.coef.shape[1] > 1 else [""]
+    lines = zip(model.encoder.names, model.coef.tolist(), strict=True)
+    return {name + output: value for name, values in lines for output, value in zip(outputs, values, strict=True)}

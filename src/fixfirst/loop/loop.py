@@ -1,0 +1,218 @@
+"""The public face of a piece of work."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fixfirst.errors import WorkError
+from fixfirst.journal import Checkpoint
+from fixfirst.journal.events import Decided
+from fixfirst.journal.state import State
+from fixfirst.loop import folder
+from fixfirst.loop.job import Job
+from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, dropped_rows, list_changes
+from fixfirst.loop.results import Results
+from fixfirst.loop.reviewing import Reviewing
+from fixfirst.loop.settings import loss_for, own_estimator
+from fixfirst.patterns import Pattern
+from fixfirst.status import Status
+from fixfirst.tables.cells import text_cells
+from fixfirst.tables.write import atomic
+
+if TYPE_CHECKING:
+    from fixfirst.estimators.repairer import Repairer
+    from fixfirst.report import Report
+    from fixfirst.rules import Rules
+
+Location = str | PathLike[str]
+
+
+class Loop(Reviewing):
+    """Says which rows of a dirty table to fix first, learns from the fixes, and says when to stop.
+
+    `data` is a pandas or polars frame, or a path; results come back as the same kind of frame (polars for a path).
+    With no `target` there is no model, and the table is cleaned for its own sake. With a `dir`, every answer is saved
+    there as it is given. docs/python.md describes each argument. A loop may be shared between threads, and its folder
+    between processes.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        target: str | None = None,
+        *,
+        task: str | None = None,
+        rules: "Rules | Location | None" = None,
+        model: Any = None,
+        strategy: Any = None,
+        check: Iterable[str] | None = None,
+        id: str | None = None,
+        ignore: Iterable[str] = (),
+        roles: Mapping[str, str] | None = None,
+        seed: int = 0,
+        engine: Any = None,
+        dir: Location | None = None,
+        read: Mapping[str, Any] | None = None,
+    ) -> None:
+        columns = {"target": target, "task": task, "id": id, "ignore": ignore, "roles": roles}
+        job = Job.plan(data, read or {}, columns, rules, engine, check=check, strategy=strategy, model=model, seed=seed)
+        self._attach(job, folder.begin(job, None if dir is None else Path(dir)))
+        self._estimator = own_estimator(model)
+
+    @classmethod
+    def open(cls, dir: Location, *, model: Any = None, engine: Any = None) -> "Loop":
+        """Resume the work in a folder. A folder holds no code, so your own estimator and a cluster are given again."""
+        loop = cls.__new__(cls)
+        loop._attach(*folder.resume(Path(dir), engine))
+        if loss_for(loop.schema, model) != loop._job.settings.loss and isinstance(model, str):
+            raise WorkError(f"The work in {dir} uses the model {loop._job.settings.loss!r}. Leave the model out.")
+        loop._estimator = own_estimator(model)
+        return loop
+
+    def __repr__(self) -> str:
+        aim = "no target" if self.schema.target is None else f"{self.schema.task} of {self.schema.target!r}"
+        return f"<Loop: {self.height:,} rows, {aim}, {self.counts().reviewed:,} reviewed>"
+
+    def status(self) -> Status:
+        """The model's quality on clean rows, the gain that is left, and whether to stop."""
+        return self._learning.checkpoint(self._journal.state()).status
+
+    def history(self) -> list[Status]:
+        """The status after each round."""
+        return [self._learning.checkpoint(state).status for state in self._journal.past()]
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """The status and the coefficients, before any answer and after each round."""
+        return [self._learning.checkpoint(state) for state in (State(), *self._journal.past())]
+
+    def run(
+        self,
+        cleaner: Callable[[Any], Any] | None = None,
+        budget: int | None = None,
+        *,
+        batch_size: int | None = None,
+        stop: bool = True,
+        progress: Callable[[Status], object] | None = None,
+    ) -> Status:
+        """Give batches to `cleaner`, and save each reply. Returns the status, whose `reason` says why the run ended.
+
+        It ends when `budget` rows have an answer, earlier ones included, or, unless `stop` is false, when more cleaning
+        is not worth it. Batches that are still out come first. `progress` is given the status after each call.
+        """
+        run = self._run(cleaner, budget, batch_size, stop)
+        while (why := run.step()) is None:
+            if progress is not None:
+                progress(self.status())
+        status = self.status()
+        return replace(status, reason=f"{why} {status.reason}")
+
+    def patterns(self) -> list[Pattern]:
+        """What was learned about how the table went wrong, in words."""
+        return self._results().patterns()
+
+    def accept(self, pattern: Pattern | str) -> None:
+        """Vouch for a pattern, or its key: its repairs apply wherever they are likelier than not."""
+        self._decide(Decided(self._key(pattern), "accepted"))
+
+    def reject(self, pattern: Pattern | str, value: object = None) -> None:
+        """Switch a pattern off; or, given a `value`, only for the cells that hold it."""
+        self._decide(Decided(self._key(pattern), "rejected" if value is None else "vetoed", _text(value)))
+
+    def reconsider(self, pattern: Pattern | str, value: object = None) -> None:
+        """Withdraw the decision on a pattern; or, given a `value`, the veto of that value."""
+        self._decide(Decided(self._key(pattern), "open", _text(value)))
+
+    def accepted_rules(self) -> "Rules":
+        """The accepted patterns as rules, which clean the next table with no review."""
+        from fixfirst.rules import Rules
+
+        return Rules.from_patterns([pattern for pattern in self.patterns() if pattern.decision == "accepted"])
+
+    def cleaned(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
+        """The table with the answers, the rules' repairs, and the learned repairs that are at least this sure."""
+        results = self._results()
+        return self.source.frame(None, results.patches(confidence), dropped_rows(results.state))
+
+    def changes(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
+        """How `cleaned` differs from the table: row, column, old, new, source, confidence. Cells are given as text."""
+        return self.source.native(self._changes(confidence))
+
+    def export(self, path: Location, confidence: float = DEFAULT_CONFIDENCE) -> None:
+        """Write `cleaned` block by block. A path with no suffix becomes a folder of Parquet files."""
+        results = self._results()
+        self.source.export(path, results.repairs(confidence), dropped_rows(results.state))
+
+    def training_set(self) -> tuple[Any, Any, Any]:
+        """X, y and weights, for any learner. A doubtful row may appear as several weighted versions."""
+        return self._results().training_set()
+
+    @property
+    def model(self) -> Any:
+        """A fitted scikit-learn estimator on the table's own columns, for rows that are clean."""
+        return self._fitted(Results.model)
+
+    @property
+    def pipeline(self) -> Any:
+        """The same for new rows that arrive as dirty as these did: the repairer, then a model that expects the rest."""
+        return self._fitted(Results.pipeline)
+
+    @property
+    def repairer(self) -> "Repairer":
+        """A scikit-learn transformer: the rules and the confident repairs, on new rows and without the target."""
+        return self._results().repairer()
+
+    def predict(self, table: Any) -> Any:
+        """The pipeline's predictions for new rows, a frame or a path."""
+        return self.pipeline.predict(table)
+
+    def report(self, path: Location | None = None, confidence: float = DEFAULT_CONFIDENCE) -> "Report":
+        """One self-contained page for the colleague who was not there. It also shows in a notebook."""
+        from fixfirst.report import Facts, render
+
+        if path is not None:
+            self.source.protect(path)
+        checkpoints = self.checkpoints()
+        history = [checkpoint.status for checkpoint in checkpoints[1:]]
+        learned = self.status(), history, self.patterns(), self._changes(confidence), confidence
+        coefficients = checkpoints[0].coefficients, checkpoints[-1].coefficients
+        report = render(Facts(self.name, self.schema, self.strategy.name, *learned, *coefficients))
+        if path is not None:
+            with atomic(path) as partial:
+                partial.write_text(report.html, encoding="utf-8")
+        return report
+
+    def _results(self) -> Results:
+        return Results(self._job, self._learning, self._journal.state())
+
+    def _changes(self, confidence: float) -> pl.DataFrame:
+        results = self._results()
+        return list_changes(self._job, results.repairs(confidence), dropped_rows(results.state))
+
+    def _fitted(self, fit: Callable[[Results, Any], Any]) -> Any:
+        if (kind := self._job.settings.estimator) is not None and self._estimator is None:
+            raise WorkError(
+                f"This work was begun with your own {kind}, and a folder holds no code. Give it again, as in "
+                f"Loop.open(dir, model={kind}())."
+            )
+        results = self._results()
+        position, fitted = self._fits.get(fit, (None, None))
+        if position != results.state.taught:
+            self._fits[fit] = _, fitted = results.state.taught, fit(results, self._estimator)
+        return fitted
+
+    def _key(self, pattern: Pattern | str) -> str:
+        if not isinstance(pattern, Pattern | str):
+            raise WorkError(f"{pattern!r} is not a pattern. Give one of `patterns()`, or its key.")
+        return pattern if isinstance(pattern, str) else pattern.key
+
+    def _decide(self, decided: Decided) -> None:
+        self._journal.append(lambda state: decided if state.decisions != state.after(decided) else None)
+
+
+def _text(value: object) -> str | None:
+    """A value as a cell's text."""
+    return None if value is None else str(text_cells(pl.Series([value])).item())

@@ -1,0 +1,104 @@
+"""Whose word decides a cell: an answer beats a rule, which beats a learned repair."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from fixfirst.faults.proposals import PROPOSAL, Proposals
+from fixfirst.journal.state import State
+from fixfirst.loop.job import Job, rule_patches
+from fixfirst.tables.patches import PATCH, Patches, patched
+from fixfirst.tables.schema import ROW, Block, Schema
+
+if TYPE_CHECKING:
+    from fixfirst.rules.cleaner import Cleaner
+
+DEFAULT_CONFIDENCE = 0.9
+ACCEPTED_CONFIDENCE = 0.5  # accepting a pattern vouches for the fault; a repair must still be likelier than not
+CELL = [ROW, "column"]
+
+
+def answer_patches(state: State) -> Patches:
+    """Every checked cell, changed or not."""
+    lines = [(a.row, name, text, "answer", 1.0) for a in state.answers for name, text in a.checked.items()]
+    return pl.DataFrame(lines, PATCH, orient="row")
+
+
+def dropped_rows(state: State) -> list[int]:
+    return [answer.row for answer in state.answers if answer.verdict == "drop"]
+
+
+@dataclass(frozen=True, eq=False)
+class Repairs:
+    """From a block as loaded to its patches. It is picklable, for workers and for saved estimators."""
+
+    schema: Schema
+    cleaner: "Cleaner | None"
+    ruled_rows: pl.Series | None  # the rows that the rules clean; None for all
+    proposer: Callable[[Block], Proposals]
+    accepted: frozenset[str]
+    confidence: float
+    answers: Patches
+
+    def __call__(self, block: Block) -> Patches:
+        return self.changes(block).drop("old")
+
+    def changes(self, block: Block) -> pl.DataFrame:
+        """One patch for each cell that changes, with its `old` text; by row, then column."""
+        reached = block if self.ruled_rows is None else block.join(self.ruled_rows.to_frame(ROW), on=ROW, how="semi")
+        ruled = rule_patches(self.cleaner, reached)
+        learned = self._learned(patched(block, ruled))
+        answers = self.answers.join(block.select(ROW), on=ROW, how="semi")
+        # A reviewer who leaves a rule's repair as it is agrees with the rule, which keeps the credit.
+        answers = answers.join(ruled.unique(CELL, keep="last"), on=[*CELL, "value"], how="anti", nulls_equal=True)
+        patches = pl.concat([learned, ruled, answers]).unique(CELL, keep="last")
+        return _with_old(patches, block, self.schema)
+
+    def _learned(self, block: Block) -> Patches:
+        accepted = pl.col("pattern").is_in(list(self.accepted))
+        least = pl.when(accepted).then(min(ACCEPTED_CONFIDENCE, self.confidence)).otherwise(self.confidence)
+        sure = self.proposer(block).filter(pl.col("confidence") > 0, pl.col("confidence") >= least)
+        return sure.with_columns(source="learned: " + pl.col("pattern")).select(PATCH.names())
+
+
+def _with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
+    placed = patches.join(block.select(ROW).with_row_index("at"), on=ROW).partition_by("column", as_dict=True)
+    changes = [pl.DataFrame(schema={**PATCH, "old": pl.String})]
+    for column in schema.columns:
+        if (part := placed.get((column.name,))) is not None:
+            old = block[column.name].gather(part["at"])
+            differs = old.ne_missing(part["value"].cast(old.dtype, strict=False))
+            changes.append(part.drop("at").with_columns(old.to_frame().select(old=column.text())).filter(differs))
+    return pl.concat(changes).sort(ROW, maintain_order=True)
+
+
+def list_changes(job: Job, repairs: Repairs, dropped: list[int]) -> pl.DataFrame:
+    """A dropped row has one line, with no column."""
+    cells = pl.concat(job.loaded.fold(_changes, repairs)).filter(~pl.col(ROW).is_in(dropped))
+    rows = pl.Series(ROW, dropped, pl.Int64).to_frame().with_columns(source=pl.lit("answer"), confidence=1.0)
+    changes = pl.concat([cells, rows], how="diagonal").sort(ROW, maintain_order=True)
+    return changes.select(
+        pl.col(ROW).alias("row"), "column", "old", pl.col("value").alias("new"), "source", "confidence"
+    )
+
+
+def _changes(block: Block, repairs: Repairs) -> pl.DataFrame:
+    return repairs.changes(block)
+
+
+def doubtful_cells(shown: Block, job: Job, proposer: Callable[[Block], Proposals], state: State) -> Proposals:
+    """The learned proposals, and cells that still break a rule; none for a cell that was checked."""
+    proposals = proposer(shown)
+    if job.cleaner is not None:
+        broken = job.cleaner.violations(shown).with_columns(
+            value=None, confidence=0.0, doubt=1.0, pattern=None, reason="breaks the rule: " + pl.col("rule")
+        )
+        proposals = pl.concat([proposals, broken.select(PROPOSAL.names()).cast(PROPOSAL)])
+    checked = [(row, name) for row in shown[ROW] for name in state.checked(row)]
+    settled = pl.DataFrame(checked, {ROW: pl.Int64, "column": pl.String}, orient="row")
+    unsettled = proposals.unique(CELL, keep="first", maintain_order=True).join(
+        settled, on=CELL, how="anti", maintain_order="left"
+    )
+    return shown.select(ROW).unique(maintain_order=True).join(unsettled, on=ROW, maintain_order="left_right")

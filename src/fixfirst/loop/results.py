@@ -1,0 +1,146 @@
+"""What the work has come to: the repairs, the training set and the estimators."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fixfirst.errors import WorkError
+from fixfirst.estimators.frames import Presentation
+from fixfirst.journal.state import State
+from fixfirst.loop.job import Job
+from fixfirst.loop.learning import Learning
+from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, Repairs, answer_patches
+from fixfirst.patterns import Pattern
+from fixfirst.strategies.base import WEIGHT
+from fixfirst.tables.patches import Patches, no_patches, patched
+from fixfirst.tables.schema import ROW, Block
+
+if TYPE_CHECKING:
+    from fixfirst.estimators.repairer import Repairer
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """As of one state of the journal."""
+
+    job: Job
+    learning: Learning
+    state: State
+
+    def patterns(self) -> list[Pattern]:
+        with self.learning.lesson(self.state) as lesson:
+            patterns = lesson.patterns()
+        decisions = self.state.decisions
+        said: dict[str, Any] = dict.fromkeys(decisions.accepted, "accepted") | dict.fromkeys(
+            decisions.rejected, "rejected"
+        )
+        vetoes = sorted(decisions.vetoes)
+        return [
+            replace(p, decision=said.get(p.key), vetoed=tuple(value for key, value in vetoes if key == p.key))
+            for p in patterns
+        ]
+
+    def repairs(self, confidence: float) -> Repairs:
+        """For this table."""
+        if not isinstance(confidence, Real) or not 0 <= confidence <= 1:
+            raise WorkError(f"The confidence is a chance, from 0 to 1, such as 0.9; it was {confidence!r}.")
+        job, state = self.job, self.state
+        reviewed = pl.Series([answer.row for answer in state.answers if answer.verdict == "ok"], dtype=pl.Int64)
+        ruled_rows = None if job.settings.strategy.rules_first else reviewed
+        with self.learning.lesson(state) as lesson:
+            proposer = lesson.proposer(with_target=True)
+        accepted = state.decisions.accepted
+        return Repairs(job.schema, job.cleaner, ruled_rows, proposer, accepted, confidence, answer_patches(state))
+
+    def patches(self, confidence: float) -> Patches:
+        return pl.concat(self.job.loaded.fold(_apply, self.repairs(confidence)))
+
+    def training_set(self) -> tuple[Any, Any, Any]:
+        self._need_target()
+        return self._presentation().training_set(self._versions(whole=True))
+
+    def model(self, estimator: Any) -> Any:
+        self._need_target()
+        if estimator is not None:
+            return self._own(estimator, self._versions(whole=self.job.mapper is map))
+        from fixfirst.estimators.predictors import from_linear
+
+        with self.learning.lesson(self.state) as lesson:
+            return from_linear(lesson.model(), self._presentation())
+
+    def pipeline(self, estimator: Any) -> Any:
+        self._need_target()
+        from sklearn.pipeline import Pipeline
+
+        from fixfirst.estimators.predictors import from_linear
+
+        repair = partial(_repaired, self._for_new_rows())
+        if estimator is None:
+            with self.learning.lesson(self.state) as lesson:
+                model = from_linear(lesson.arrivals_model(repair), self._presentation())
+        else:
+            model = self._own(estimator, self._versions(whole=self.job.mapper is map, arriving=repair))
+        return Pipeline([("repair", self.repairer()), ("model", model)])
+
+    def repairer(self) -> "Repairer":
+        from fixfirst.estimators.repairer import Repairer
+
+        return Repairer(self._for_new_rows(), self.job.schema)
+
+    def _for_new_rows(self) -> Repairs:
+        cleaner, target = self.job.cleaner, self.job.schema.target
+        if cleaner is not None and target is not None:
+            cleaner = cleaner.without(target)
+        with self.learning.lesson(self.state) as lesson:
+            proposer = lesson.proposer(with_target=False)
+        accepted = self.state.decisions.accepted
+        return Repairs(self.job.schema, cleaner, None, proposer, accepted, DEFAULT_CONFIDENCE, no_patches())
+
+    def _versions(self, *, whole: bool, arriving: Callable[[Block], Block] | None = None) -> Block:
+        """The rows to train on: from the whole table, or from the sample."""
+        with self.learning.lesson(self.state) as lesson:
+            versions = _Versions(self.job.prepare, lesson.versioner(), arriving, str(self.job.schema.target))
+        blocks = self.job.loaded.fold(_apply, versions) if whole else [versions(self.job.sample)]
+        return pl.concat(blocks)
+
+    def _own(self, estimator: Any, versions: Block) -> Any:
+        from fixfirst.estimators.predictors import from_estimator
+
+        return from_estimator(estimator, versions, self._presentation(), self.job.settings.seed)
+
+    def _presentation(self) -> Presentation:
+        return Presentation.of(self.job.source, self.job.schema)
+
+    def _need_target(self) -> None:
+        if self.job.schema.target is None:
+            raise WorkError("This work has no target, and so no model. Start again with one, or use `cleaned()`.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Versions:
+    prepare: Callable[[Block], Block]
+    versioner: Callable[[Block], Block]
+    arriving: Callable[[Block], Block] | None  # if given, features are as new rows will have them: repaired, not true
+    target: str
+
+    def __call__(self, block: Block) -> Block:
+        versions = self.versioner(self.prepare(block))
+        if self.arriving is None:
+            return versions
+        targets = versions.group_by(ROW, self.target, maintain_order=True).agg(pl.col(WEIGHT).sum())
+        return targets.join(self.arriving(block).drop(self.target), on=ROW, maintain_order="left")
+
+
+def _apply(block: Block, fn: Callable[[Block], pl.DataFrame]) -> pl.DataFrame:
+    return fn(block)
+
+
+def _repaired(repairs: Repairs, block: Block) -> Block:
+    """A block of this table, repaired as new rows will be: with no sight of the target."""
+    target = str(repairs.schema.target)
+    patches = repairs(block.with_columns(pl.lit(None, block[target].dtype).alias(target)))
+    return patched(block, patches.filter(pl.col("column") != target))

@@ -1,0 +1,181 @@
+"""The half of `Loop` that hands out rows and takes answers. Only `next_batch` and suggestions wait for learning."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fixfirst.errors import WorkError
+from fixfirst.faults.proposals import Proposals, no_proposals
+from fixfirst.journal import Journal
+from fixfirst.journal.events import Undone, Verdict
+from fixfirst.journal.state import Batch, State
+from fixfirst.loop.carrying import carried_answers
+from fixfirst.loop.desk import Desk
+from fixfirst.loop.job import Job
+from fixfirst.loop.learning import Learning
+from fixfirst.loop.repairs import doubtful_cells
+from fixfirst.loop.replies import CHECKED, Receipt, contradictions, read_reply, receipt, save
+from fixfirst.loop.running import Run
+from fixfirst.loop.settings import whole_number
+from fixfirst.loop.texts import text_frame, to_block
+from fixfirst.patterns import Decisions
+from fixfirst.status import Status
+from fixfirst.strategies.base import Strategy
+from fixfirst.tables.names import find_name
+from fixfirst.tables.schema import ANSWER, ROW, Schema
+from fixfirst.tables.source import Source
+
+
+class Reviewing:
+    def _attach(self, job: Job, journal: Journal) -> None:
+        self._job, self._journal, self._desk = job, journal, Desk(job)
+        self._learning = Learning(job, self._desk, journal)
+        self._fits: dict[object, tuple[int, Any]] = {}
+
+    @property
+    def source(self) -> Source:
+        return self._job.source
+
+    @property
+    def schema(self) -> Schema:
+        """The target, the task, and each column's role."""
+        return self._job.schema
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def height(self) -> int:
+        return self.source.height
+
+    @property
+    def fingerprint(self) -> str:
+        return self.source.fingerprint
+
+    @property
+    def check(self) -> tuple[str, ...]:
+        return self._job.settings.check
+
+    @property
+    def strategy(self) -> Strategy:
+        return self._job.settings.strategy
+
+    @property
+    def dir(self) -> Path | None:
+        return self._journal.folder
+
+    @property
+    def position(self) -> int:
+        """Grows with every batch, answer, undo and decision, whichever process made it."""
+        return self._journal.state().position
+
+    def next_batch(self, size: int | None = None) -> Any:
+        """The rows to fix first, with `_row`. No row is handed out twice: `outstanding` has the batches still out."""
+        rows = self._learning.draw(None if size is None else whole_number("size of a batch", size, 1))
+        return self.rows(rows)
+
+    def batches(self) -> list[Batch]:
+        """Every batch that was handed out."""
+        return self._journal.state().batches()
+
+    def outstanding(self) -> list[Batch]:
+        """The batches with rows that have no answer yet. `rows(batch.waiting)` gives those rows again."""
+        return [batch for batch in self.batches() if batch.waiting]
+
+    def rows(self, rows: Any) -> Any:
+        """Any rows, as a batch shows them: after the rules, and before the answers."""
+        return self._desk.batch(self._job.row_numbers(rows).tolist(), self._journal.state())
+
+    def cells(self, rows: Any, *, answered: bool = False) -> pl.DataFrame:
+        """The same in a polars frame of text; with the answers in, if `answered`."""
+        numbers, state = self._job.row_numbers(rows).tolist(), self._journal.state()
+        pairs = zip(numbers, self._desk.rows(numbers, state), strict=True)
+        return text_frame(
+            numbers, [row.shown | state.checked(n) if answered else row.shown for n, row in pairs], self.schema
+        )
+
+    def values(self, column: str, limit: int | None = None, *, containing: str = "") -> list[str]:
+        """A column's values as text, the commonest first, for completion. A large table gives those of its sample."""
+        values = self._job.values(find_name(column, self.schema.names, "list"))
+        return values.filter(values.str.to_lowercase().str.contains(containing.lower(), literal=True))[:limit].to_list()
+
+    def proposals(self, rows: Any) -> Proposals:
+        """`suggestions` as a polars frame, with `_row`."""
+        shown, state = self.cells(rows), self._journal.state()
+        if shown.is_empty():
+            return no_proposals()
+        with self._learning.lesson(state) as lesson:
+            block = to_block(shown[ROW], shown.to_dicts(), self.schema)
+            return doubtful_cells(block, self._job, lesson.proposer(with_target=True), state)
+
+    def suggestions(self, batch: Any) -> Any:
+        """The doubtful cells of a batch: row, column, value, confidence, reason. With confidence 0, no value is known."""
+        rest = "column", "value", "confidence", "reason", "doubt", "pattern"
+        return self.source.native(self.proposals(batch).select(pl.col(ROW).alias("row"), *rest))
+
+    def submit(self, answers: Any) -> Receipt:
+        """Save answers: `_row`, the columns that were checked, and optionally `_answer` ("ok", "drop" or "skip").
+
+        A later answer to a row adds to the earlier one, and wins where they differ. The same again changes nothing.
+        """
+        given = read_reply(answers, self._job, self._desk, self._journal.state())
+        return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
+
+    def carry(self, old_dir: str | PathLike[str]) -> Receipt:
+        """Take over, by id, the answers given on an earlier table, wherever a cell still holds what was reviewed."""
+        given = carried_answers(Path(old_dir), self._job, self._desk, self._journal.state())
+        return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
+
+    def undo(self, rows: Any = None) -> list[int]:
+        """Withdraw the last submit, or all that was said of the given rows. Returns the rows, which wait again."""
+        wanted = None if rows is None else list(dict.fromkeys(self._job.row_numbers(rows).tolist()))
+        undone: list[int] = []
+
+        def decide(state: State) -> Undone | None:
+            undone.extend(state.last_submitted() if wanted is None else (r for r in wanted if r in state.standing))
+            return Undone(undone, wholly=wanted is not None) if undone else None
+
+        self._journal.append(decide)
+        return undone
+
+    def answers(self) -> Any:
+        """The answered rows as they now stand: `_row`, the columns, `_answer`, and `_checked`, a list of columns."""
+        state = self._journal.state()
+        frame = self._desk.batch(list(state.standing), state, answered=True)
+        verdicts = [answer.verdict for answer in state.answers]
+        checked = [list(answer.checked) for answer in state.answers]
+        if isinstance(frame, pl.DataFrame):
+            return frame.with_columns(
+                pl.Series(ANSWER, verdicts, pl.String), pl.Series(CHECKED, checked, pl.List(pl.String))
+            )
+        return frame.assign(**{ANSWER: verdicts, CHECKED: checked})
+
+    def verdicts(self) -> dict[int, Verdict]:
+        """By row, in the order answered."""
+        return {answer.row: answer.verdict for answer in self._journal.state().answers}
+
+    def decisions(self) -> Decisions:
+        return self._journal.state().decisions
+
+    def counts(self) -> Status:
+        """A status with the counts of answers only."""
+        blank = Status("", rows=self.height, unaudited=self._job.settings.unaudited)
+        return self._journal.state().counted(blank)
+
+    def contradictions(self) -> Any:
+        """The checked cells that break a rule: row, column, value, rule."""
+        return self.source.native(contradictions(self._journal.state().answers, self._job))
+
+    def _run(self, cleaner: Callable[[Any], Any] | None, budget: int | None, size: int | None, stop: bool) -> Run:
+        if cleaner is None and (self._job.rules is None or self.strategy.rules_first):
+            why = "there are no rules" if self._job.rules is None else "the rules have already been through every row"
+            raise WorkError(f"Give `run` a cleaner, a function from a batch to its corrected rows: {why}.")
+        if cleaner is not None and not callable(cleaner):
+            raise WorkError(f"The cleaner must be a function from a batch to its corrected rows, not {cleaner!r}.")
+        budget = None if budget is None else whole_number("budget", budget, 0)
+        size = None if size is None else whole_number("size of a batch", size, 1)
+        return Run(self._job, self._desk, self._journal, self._learning, cleaner, budget, size, stop)
