@@ -3,7 +3,12 @@
 from dataclasses import dataclass, field
 from html import escape
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fixfirst.report import tallies
+from fixfirst.report.chart import quality_chart
 from fixfirst.report.facts import Facts
+from fixfirst.report.figures import advice, figures, percent, whole
 
 
 @dataclass(frozen=True)
@@ -12,8 +17,35 @@ class Report:
 
     def _repr_html_(self) -> str:
         """In a frame, so that the report's styles and the notebook's leave each other alone."""
-        return f'<iframe title="fixfirst report" sandbox style="width:100%;height:48rem;border:0" srcdoc="{escape(self.html)}"></iframe>'
+        frame = 'title="fixfirst report" sandbox style="width:100%;height:48rem;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
 def render(facts: Facts) -> Report:
-    return Report(f"<!doctype html><title>{escape(facts.name)}</title><p>{escape(facts.status.reason)}</p>")
+    templates = Environment(
+        loader=PackageLoader("fixfirst.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(whole=whole, percent=percent, counted=counted)
+    cells = tallies.changed_cells(facts)
+    html = templates.get_template("report.html").render(
+        facts=facts,
+        status=facts.status,
+        advice=advice(facts.status),
+        figures=figures(facts.status),
+        chart=quality_chart([*facts.history, facts.status], width=760, height=230),
+        changed_cells=cells.height,
+        changed_rows=cells["row"].n_unique(),
+        authorities=tallies.AUTHORITIES,
+        sources=tallies.sources(facts, cells),
+        places=tallies.places(cells),
+        moves=tallies.moves(facts),
+    )
+    return Report(html)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
