@@ -1,4 +1,4 @@
-"""Quality against rows reviewed, as SVG. It holds numbers and fixed words only, and takes its colours from theme.css."""
+"""Quality against rows reviewed, as SVG. It holds only numbers and fixed words; its colours are in theme.css."""
 
 import math
 from collections.abc import Sequence

@@ -1,0 +1,88 @@
+// Below the grid: the row under the cursor, why its cells are doubted, and what can be done.
+
+import { nextStep } from "./answering.js";
+import { moveTo, noteSeen } from "./cursor.js";
+import { byId, change, counted, el, redraw, value, whole } from "./dom.js";
+import { cellsOf } from "./drafts.js";
+import { contents, showsPart, verdictOf, verdictWords } from "./grid.js";
+import { activeRow, answerTo, store } from "./store.js";
+
+const LONG = 40; // characters: a longer cell gets a line of the record to itself
+const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
+const [dock, doubts, record] = [byId("dock"), byId("doubts"), byId("record")];
+let revealed = null;
+
+function why(row) {
+  if (answerTo(row)) return `${verdictWords(row)}. Edit a cell and save to answer it again.`;
+  return row.byLot
+    ? "Drawn by lot, to measure quality. Nothing is filled in for you: check every cell."
+    : "Picked because its answer should teach the most.";
+}
+
+/** Rounded down, so that a guess never reads as certain. */
+const sureness = (confidence) => `${Math.min(99, Math.floor(100 * confidence))}% sure`;
+
+function card(cell) {
+  const { column, original, text, doubt, state } = cell;
+  const offer = doubt?.known && state !== "changed" ? doubt.value : text;
+  const button = (command, label, key) => el("button.small", { "data-command": command }, label, el("kbd", {}, key));
+  const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : "no value known");
+  const undecided = state === "open" || state === "hint";
+  const shown = undecided && doubt.known ? [value(original), el("span.arrow", {}, "or"), el("ins", {}, value(offer)), "?"]
+    : text === original ? value(original) : change(original, text);
+  return el(
+    `div.doubt.${state}`,
+    { "data-column": column },
+    el("p.line", {}, el("b", {}, store.table.columns[column].name), el("span.offer", {}, shown), el("span.tag", {}, note)),
+    doubt && el("p.reason", {}, doubt.reason),
+    el("p.choices", {}, doubt?.known && button("accept", "Accept", "A"), button("keep", "Keep", "K")),
+  );
+}
+
+function calm(row) {
+  if (answerTo(row)) return el("p.calm", {}, "No cell was changed.");
+  return el("p.calm", {}, row.doubts ? "Nothing here looks doubtful so far." : "Looking for doubtful cells…");
+}
+
+function field(cell) {
+  const long = Math.max(cell.original?.length ?? 0, cell.text?.length ?? 0) > LONG;
+  const { name } = store.table.columns[cell.column];
+  const parts = [el("dt", { title: name }, name), el("dd", {}, contents(cell, { most: Infinity }))];
+  return el(`div.cell.${cell.state}.${long ? "long" : ""}`, { "data-column": cell.column }, parts);
+}
+
+export function drawDock() {
+  const row = activeRow();
+  dock.hidden = !row;
+  if (!row) return;
+  const cells = cellsOf(row);
+  const marked = cells.filter((cell) => cell.state !== "plain");
+  byId("row-name").textContent = `Row ${whole(row.row)}`;
+  byId("row-why").textContent = why(row);
+  dock.classList.toggle("with-record", showsPart());
+  redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () => (marked.length ? marked.map(card) : [calm(row)]));
+  redraw(record, [row.row, marked], () => cells.map(field));
+  for (const part of [...doubts.children, ...record.children]) {
+    part.classList.toggle("current", part.dataset.column === String(store.column));
+  }
+}
+
+/** Scroll to the cursor's cell if it has moved, note what is on the screen, and say what Enter will do. */
+export function revealInDock() {
+  const place = [activeRow().row, store.column].join();
+  if (place !== revealed) {
+    doubts.querySelector(".current")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    const [current, frame] = [record.children[store.column].getBoundingClientRect(), record.getBoundingClientRect()];
+    if (current.top < frame.top || current.bottom > frame.bottom) record.scrollTop += current.top - frame.top;
+  }
+  revealed = place;
+  noteSeen(record.children, record.getBoundingClientRect());
+  const { label, unchecked } = nextStep();
+  byId("save").firstChild.textContent = label;
+  byId("unchecked").textContent = unchecked ? `${counted(unchecked, "column")} not shown will stay unchecked` : "";
+}
+
+byId("dock-body").addEventListener("mousedown", ({ target }) => {
+  const column = target.closest("[data-column]")?.dataset.column;
+  if (column) moveTo(store.at, Number(column));
+});

@@ -1,0 +1,40 @@
+// The review page: draws everything from the store whenever that changes.
+
+import { listen } from "./commands.js";
+import { landOnWaiting } from "./cursor.js";
+import { drawDock, revealInDock } from "./dock.js";
+import { byId } from "./dom.js";
+import { refreshHeld } from "./drafts.js";
+import { drawGrid, revealInGrid } from "./grid.js";
+import { drawPatterns } from "./patterns.js";
+import { drawBatch, drawProgress, drawTop } from "./progress.js";
+import { activeRow, on, poll, store } from "./store.js";
+
+function reveal() {
+  if (!activeRow()) return;
+  revealInGrid();
+  revealInDock();
+}
+
+function draw() {
+  drawTop();
+  if (!store.state) return;
+  if (activeRow()) refreshHeld(activeRow());
+  drawBatch();
+  drawGrid();
+  drawDock();
+  drawProgress();
+  drawPatterns();
+  reveal();
+}
+
+on("change", draw);
+on("batch", () => landOnWaiting(0));
+addEventListener("resize", draw);
+addEventListener("beforeunload", (event) => store.unsent.size && event.preventDefault());
+for (const id of ["viewport", "record"]) byId(id).addEventListener("scroll", reveal);
+byId("grid").addEventListener("focus", draw);
+
+listen();
+byId("grid").focus();
+poll();

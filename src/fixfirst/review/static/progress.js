@@ -1,0 +1,52 @@
+// What is always in view: how far the batch and the whole job have come.
+
+import { byId, counted, el, redraw, whole } from "./dom.js";
+import { verdictOf } from "./grid.js";
+import { answerTo, rows, store } from "./store.js";
+
+export function drawTop() {
+  const { table, state, unsent } = store;
+  const about = [el("b", {}, table.name), ` · ${counted(table.rows, "row")}`];
+  redraw(byId("about"), null, () => [about, table.target !== null && [" · predicting ", el("b", {}, table.target)]]);
+  document.title = `${table.name} · fixfirst`;
+  byId("saved").textContent = store.trouble ? "✕ Not connected" : unsent.size ? "Saving…" : "✓ Saved";
+  const trouble = store.trouble ?? state?.trouble;
+  Object.assign(byId("trouble"), { hidden: !trouble, textContent: trouble ?? "" });
+}
+
+export function drawBatch() {
+  const { batch, exhausted, waitingBatch } = store.state;
+  const done = rows().filter(answerTo).length;
+  byId("batch").querySelector("[data-command=earlier]").disabled = !batch?.number;
+  byId("batch").querySelector("[data-command=later]").disabled = !batch || batch.last;
+  if (!batch) return;
+  const idle = done === rows().length && waitingBatch === null;
+  const after = exhausted ? "Every row is answered" : "Choosing the next rows…";
+  byId("batch-name").textContent = `Batch ${batch.number + 1}`;
+  byId("batch-done").textContent = idle ? after : `${done} of ${rows().length} done`;
+  const pips = rows().map((row, at) => `i.${verdictOf(row)}.${at === store.at ? "current" : ""}`);
+  redraw(byId("pips"), pips, () => pips.map((pip) => el(pip)));
+}
+
+function figure({ label, text, span, note }) {
+  const interval = span && el("span.span", { title: "95% interval" }, span);
+  return el("div.figure", { title: note || null }, el("dt", {}, label), el("dd", {}, el("b", {}, text), interval));
+}
+
+export function drawProgress() {
+  const { progress, counts, learning } = store.state;
+  const panel = byId("progress");
+  panel.classList.toggle("learning", learning);
+  redraw(panel, [progress, counts], () => {
+    const reviewed = { label: "Reviewed", text: whole(counts.reviewed), span: `${whole(counts.corrected)} corrected` };
+    const { advice, reason, stop, figures, chart, notes } = progress;
+    const [lead, ...others] = figures;
+    const drawing = chart && new DOMParser().parseFromString(chart, "image/svg+xml").documentElement;
+    return [
+      el(`div.advice.${stop ? "stop" : ""}`, {}, el("h2", {}, advice), el("p", {}, reason)),
+      el("dl", {}, lead ? figure(lead) : null, others.map(figure), figure(reviewed)),
+      drawing && el("figure", {}, drawing),
+      notes.map((note) => el("p.note", {}, note)),
+    ];
+  });
+}

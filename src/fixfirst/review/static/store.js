@@ -1,0 +1,75 @@
+// What the page knows, and how it keeps in step with the server.
+
+import { ask, Disconnected } from "./api.js";
+import { notify } from "./dom.js";
+
+const POLL_MS = 400;
+
+export const store = {
+  table: await ask("table"), // the columns; it never changes
+  state: null, // the server's last word: one batch, the counts, and what has been learned
+  at: 0, // the cursor's row within the batch
+  column: 0,
+  unsent: new Map(), // row -> answer. The cursor moves on before the server has replied.
+  trouble: null,
+};
+
+export const rows = () => store.state?.batch?.rows ?? [];
+export const activeRow = () => rows()[store.at];
+export const answerTo = (row) => store.unsent.get(row.row) ?? row.answer;
+
+const events = new EventTarget();
+export const on = (name, listener) => events.addEventListener(name, listener);
+export const changed = () => events.dispatchEvent(new Event("change"));
+
+let queue = Promise.resolve();
+let following = true; // go to the next batch when this one is done? Not while looking back at an old one.
+
+/** Requests go one at a time, so that answers arrive in order and an old state never replaces a newer one. */
+function inTurn(task) {
+  const done = queue.then(task).then(
+    () => true,
+    (error) => {
+      if (error instanceof Disconnected) store.trouble = error.message;
+      else notify(error.message, { alarm: true });
+      changed();
+      return false;
+    },
+  );
+  return (queue = done);
+}
+
+async function take(state) {
+  store.trouble = null;
+  if (state) {
+    const fresh = state.batch?.number !== store.state?.batch?.number;
+    store.state = state;
+    if (fresh) events.dispatchEvent(new Event("batch"));
+    following ||= rows().some((row) => !row.answer);
+    if (following && state.waitingBatch !== null && rows().every((row) => row.answer)) {
+      return take(await ask("state", { batch: state.waitingBatch }));
+    }
+    if (state.notice) notify(state.notice);
+  }
+  changed();
+}
+
+const showing = () => ({ batch: store.state?.batch?.number ?? null });
+
+/** Resolves to whether the server took it. */
+export const send = (path, body) => inTurn(async () => take(await ask(path, {}, { ...showing(), ...body })));
+
+/** Show a batch, chosen by `{batch: number}` or by `{row: number}`. */
+export function open(query) {
+  return inTurn(async () => {
+    following = false;
+    await take(await ask("state", query));
+  });
+}
+
+export async function poll() {
+  if (!document.hidden || !store.state) {
+    await inTurn(async () => take(await ask("state", { ...showing(), stamp: store.state?.stamp ?? null })));
+  }
+  setTimeout(poll, POLL_MS);
+}

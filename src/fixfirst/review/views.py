@@ -1,0 +1,120 @@
+"""The work as the page sees it. Columns go by their position, and cells as text. Nothing here learns."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from fixfirst.errors import TableError
+from fixfirst.loop import Loop
+from fixfirst.patterns import Decisions
+from fixfirst.review.background import Learned
+from fixfirst.tables.schema import ROW
+from fixfirst.tables.write import file_format
+
+MOST_ROWS = 50  # in the grid at once; a larger batch, drawn elsewhere, is shown in parts
+LIKELY = 0.5
+WORTH_A_LOOK = 0.15  # a smaller doubt would be wrong so often that reviewers would learn to ignore the marks
+
+
+def table_view(loop: Loop) -> dict[str, Any]:
+    check = set(loop.check)
+    return {
+        "job": f"{loop.fingerprint} {loop.dir}",
+        "name": loop.name,
+        "rows": loop.height,
+        "target": loop.schema.target,
+        "columns": [{"name": c.name, "role": c.role, "checkable": c.name in check} for c in loop.schema.columns],
+        "downloads": download_names(loop),
+    }
+
+
+def download_names(loop: Loop) -> dict[str, str]:
+    """The cleaned table keeps its format. One that came as a frame keeps its types best in Parquet."""
+    try:
+        suffix, _ = file_format(loop.name)
+    except TableError:
+        suffix = ".csv" if PurePath(loop.name).suffix else ".parquet"
+    stem = loop.name.partition(".")[0]
+    return {"cleaned": f"{stem}-cleaned{suffix}", "changes": f"{stem}-changes.csv", "report": f"{stem}-report.html"}
+
+
+def state_view(loop: Loop, learned: Learned, number: int | None, row: int | None) -> dict[str, Any]:
+    """With the batch that has this number, or holds this row; failing both, the first that has rows waiting."""
+    rounds, verdicts, decisions, counts = loop.batches(), loop.verdicts(), loop.decisions(), loop.counts()
+    batches = [drawn.rows[at : at + MOST_ROWS] for drawn in rounds for at in range(0, len(drawn.rows), MOST_ROWS)]
+    waiting = next((n for n, rows in enumerate(batches) if any(r not in verdicts for r in rows)), None)
+    if number is None:
+        number = next(
+            (n for n, rows in enumerate(batches) if row in rows), len(batches) if waiting is None else waiting
+        )
+    number, batch = min(number, len(batches) - 1), None
+    if batches:
+        by_lot = {r for drawn in rounds for r in drawn.by_lot}
+        rows = _rows(loop, batches[number], by_lot, verdicts, learned, decisions)
+        batch = {"number": number, "last": number == len(batches) - 1, "rows": rows}
+    return {
+        "batch": batch,
+        "waitingBatch": waiting,
+        "counts": {"reviewed": counts.reviewed, "corrected": counts.corrected},
+        "progress": learned.progress,
+        "patterns": [card | _decided(card["key"], decisions) for card in learned.patterns],
+        "learning": learned.busy,
+        "exhausted": learned.exhausted,
+        "trouble": learned.trouble,
+    }
+
+
+def stance(confidence: float, doubt: float, *, by_lot: bool) -> str:
+    """What saving the row does with a doubtful cell: "prefilled" takes the suggestion, "hint" keeps the cell, and
+    "open" waits for the reviewer to choose. The audit measures our guesses, so there a guess is never the default.
+    """
+    if confidence >= LIKELY and not by_lot:
+        return "prefilled"
+    return "open" if doubt >= LIKELY else "hint"
+
+
+def _rows(
+    loop: Loop, rows: Sequence[int], by_lot: set[int], verdicts: dict[int, Any], learned: Learned, decisions: Decisions
+) -> list[dict[str, Any]]:
+    shown, answered = (loop.cells(rows, answered=flag).drop(ROW).rows() for flag in (False, True))
+    check = set(loop.check)
+    positions = {name: at for at, name in enumerate(loop.schema.names) if name in check}
+    views = []
+    for row, cells, corrected in zip(rows, shown, answered, strict=True):
+        found = learned.suggestions.get(row)
+        doubts = found and _doubts(found, cells, positions, decisions, by_lot=row in by_lot)
+        answer = {"verdict": verdicts[row], "cells": corrected} if row in verdicts else None
+        views.append({"row": row, "byLot": row in by_lot, "cells": cells, "answer": answer, "doubts": doubts})
+    return views
+
+
+def _doubts(
+    suggestions: list[dict[str, Any]],
+    cells: Sequence[str | None],
+    positions: dict[str, int],
+    decisions: Decisions,
+    *,
+    by_lot: bool,
+) -> list[dict[str, Any]]:
+    """A decision shows at once, though the suggestions were worked out before it."""
+    return [
+        {
+            "column": positions[s["column"]],
+            "value": s["value"],
+            "known": s["confidence"] > 0,
+            "confidence": s["confidence"],
+            "reason": s["reason"],
+            "pattern": s["pattern"],
+            "stance": stance(s["confidence"], s["doubt"], by_lot=by_lot),
+        }
+        for s in suggestions
+        if s["column"] in positions
+        and s["doubt"] >= WORTH_A_LOOK
+        and s["pattern"] not in decisions.rejected
+        and (s["pattern"], cells[positions[s["column"]]]) not in decisions.vetoes
+    ]
+
+
+def _decided(key: str, decisions: Decisions) -> dict[str, Any]:
+    decision = "accepted" if key in decisions.accepted else "rejected" if key in decisions.rejected else None
+    return {"decision": decision, "vetoed": sorted(value for vetoed, value in decisions.vetoes if vetoed == key)}
