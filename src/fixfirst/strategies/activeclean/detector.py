@@ -39,11 +39,11 @@ class Detector(Sampler):
     in_sample: Mask | None = None  # what they say of the bounded sample, kept to save asking them all again
 
     def after(self, round: Round) -> "Detector":
-        answers, encoder = round.answers, round.start.model.encoder
+        answers, encoder = round.so_far.answers, round.start.model.encoder
         clean, settled = answers.said("ok") & ~answers.corrected(), ~answers.said("skip")
         if clean[settled].all() or not clean.any():  # with one kind of row only, there is nothing to tell apart
             return self
-        design = _evidence(encoder, Rows.of(encoder, answers.seen))
+        design = _evidence(encoder, round.so_far.seen)
         last = self.detectors[-1] if self.detectors else None
         coef, _ = minimise(design, Logistic(), clean[:, None] * 1.0, settled * 1.0, start=last, tolerance=FIT_TOLERANCE)
         called = self._calls_clean((coef,), _evidence(encoder, round.start.sample))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,8 @@ class _Scope:
 
 @dataclass(frozen=True, eq=False)
 class DirtinessRanking(Sampler):
+    by_chance: ClassVar[bool] = False
+
     alphas: tuple[float, float, float] | None
     boost: float
     rise: float

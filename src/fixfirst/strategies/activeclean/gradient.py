@@ -30,8 +30,8 @@ class GradientLot(Sampler):
     slope_changes: Floats | float = 0.0
 
     def after(self, round: Round) -> "GradientLot":
-        model, truth = round.start.model, round.cleaned.take(slice(-round.size, None))
-        seen, weights = Rows.of(model.encoder, round.batch.seen), round.shares * round.size * truth.weights
+        truth, seen = (rows.take(slice(-round.size, None)) for rows in (round.so_far.cleaned, round.so_far.seen))
+        model, weights = round.start.model, round.shares * round.size * truth.weights
         moved = truth.design.sums(weights[:, None]) - seen.design.sums(weights[:, None])
         eta = truth.design.times(round.after)
         turned = (weights * seen.weights) @ (model.loss.at(eta, truth.y)[1] - model.loss.at(eta, seen.y)[1])

@@ -10,16 +10,17 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints
 from fixfirst.audit.draws import Draw
+from fixfirst.faults.answers import Answers
 from fixfirst.faults.proposals import Proposals, no_proposals
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.strategies.activeclean.arrivals import arrivals_model
-from fixfirst.strategies.activeclean.replay import Batches, Progress, advanced
+from fixfirst.strategies.activeclean.batches import Batches
+from fixfirst.strategies.activeclean.replay import Progress, advanced
 from fixfirst.strategies.activeclean.rounds import Settings, Start
 from fixfirst.strategies.activeclean.sampling import Request, Sampler
-from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import WEIGHT, Ledger, Work
 from fixfirst.tables.schema import ROW, Block
 
@@ -44,24 +45,24 @@ class Descent:
     def _encoder(self) -> Encoder:
         return Encoder.fit(self.work.sample, self.work.schema)
 
-    def start(self, batches: Batches) -> Start:
+    def start(self, answers: Answers) -> Start:
         """An answer may name a class that the dirty table lacks. The descent then starts again with room for it."""
         classes = self._encoder.classes
         if classes:
             target = self.work.schema[str(self.work.schema.target)]
-            named = batches.answers.truth.select(target.cells().unique()).select(target.values().drop_nulls())
+            named = answers.truth.select(target.cells().unique()).select(target.values().drop_nulls())
             classes = tuple(sorted({*classes, *named.to_series()}))
         if self._start is None or self._start.model.encoder.classes != classes:
             self._start = Start.of(self.work, replace(self._encoder, classes=classes), self.settings.penalty)
             self._states.clear()
         return self._start
 
-    def progress(self, batches: Batches, cleaned: Rows) -> Progress:
-        start, keys = self.start(batches), batches.keys()
+    def progress(self, batches: Batches) -> Progress:
+        start, keys = self.start(batches.answers), batches.keys()
         done = max((rounds for rounds, key in enumerate(keys) if key in self._states), default=0)
         progress = self._states.get(keys[done]) or Progress(self._sampler, (start.model.coef,))
         for key in keys[done + 1 :]:
-            progress = self._states[key] = advanced(start, self.settings, progress, batches, cleaned)
+            progress = self._states[key] = advanced(start, self.settings, progress, batches)
             if len(self._states) > REMEMBERED:
                 self._states.popitem(last=False)
         return progress
@@ -81,20 +82,15 @@ class Descended:
 
     @cached_property
     def _batches(self) -> Batches:
-        return Batches.of(self.ledger)
+        return Batches.of(self.ledger, self._start.model.encoder)
 
     @cached_property
     def _start(self) -> Start:
-        return self.descent.start(self._batches)
-
-    @cached_property
-    def _cleaned(self) -> Rows:
-        answers = self._batches.answers
-        return Rows.of(self._start.model.encoder, answers.truth).weighted(answers.said("ok"))
+        return self.descent.start(self.ledger.answers)
 
     @cached_property
     def _progress(self) -> Progress:
-        return self.descent.progress(self._batches, self._cleaned)
+        return self.descent.progress(self._batches)
 
     @cached_property
     def _unreviewed(self) -> Floats:
@@ -118,7 +114,7 @@ class Descended:
     @cached_property
     def _model(self) -> LinearModel:
         work, settings, answers = self.descent.work, self.descent.settings, self._batches.answers
-        if settings.step is not None or not self._finished or not self._cleaned.weights.any():
+        if settings.step is not None or not self._finished or not self._batches.cleaned.weights.any():
             return self._start.at(self._progress.coef)
         # With R_dirty empty g is exact, and further steps cost no cleaning: take them all.
         table = pl.concat([answers.truth.filter(answers.said("ok")), work.sample.filter(self._presumed > 0)])
@@ -130,7 +126,7 @@ class Descended:
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
         penalty = self.descent.settings.penalty
-        return arrivals_model(self._start, self._progress, self._batches, self._cleaned, repair, penalty)
+        return arrivals_model(self._start, self._progress, self._batches, repair, penalty)
 
     def status(self) -> Status:
         return Status(reason="", should_stop=self._finished)

@@ -11,6 +11,7 @@ from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.losses import loss_named
 from fixfirst.models.solver import minimise
+from fixfirst.strategies.activeclean.batches import Batches
 from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import Work
 from fixfirst.tables.schema import ROW
@@ -57,16 +58,18 @@ class Round:
     """One batch, and the step that it caused."""
 
     start: Start
-    answers: Answers  # all so far, this batch last
-    cleaned: Rows  # the same rows as answered; one that was dropped or skipped has no weight
-    size: int  # of this batch
+    so_far: Batches  # this batch last
     shares: Floats  # of R_dirty, that each row of the batch stands for
     before: Floats
     after: Floats
 
-    @cached_property
+    @property
     def batch(self) -> Answers:
-        return self.answers.only(np.arange(len(self.answers)) >= len(self.answers) - self.size)
+        return self.so_far.last
+
+    @property
+    def size(self) -> int:
+        return len(self.shares)
 
     @cached_property
     def dirty(self) -> Mask:
@@ -81,7 +84,7 @@ class Round:
     def training(self) -> tuple[Floats, Floats]:
         """Loss and accuracy on R_dirty + R_clean, each before and after the step. Accuracy is 0 for a number."""
         loss, classes = self.start.model.loss, self.start.model.encoder.classes
-        parts = (self.start.sample.weighted(self.start.unreviewed(self.answers.rows)), self.cleaned)
+        parts = (self.start.sample.weighted(self.start.unreviewed(self.so_far.answers.rows)), self.so_far.cleaned)
         losses, hits = np.zeros(2), np.zeros(2)
         for rows in parts:
             for when, coef in enumerate((self.before, self.after)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Request:
 
 class Sampler:
     """Chooses rows. Never changed in place, so that an earlier round's sampler can be taken up again."""
+
+    by_chance: ClassVar[bool] = True  # is a batch a fair sample of R_dirty, once weighted?
 
     def after(self, round: Round) -> "Sampler":
         return self

@@ -13,11 +13,15 @@ from fixfirst.models.curvature import Curvature
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.losses import Loss
-from fixfirst.models.solver import Objective, descend, objective, ridge
+from fixfirst.models.solver import Objective, objective, ridge
 from fixfirst.tables.schema import Block
 
 # The dirty model is trusted like this many rows for each coefficient, so that a level seen twice cannot run away.
 DAMPING_ROWS = 20.0
+LEAST_BEND = 0.05  # a model that is sure of every row has no curvature, and would take an endless step
+LEAST_SPREAD = 1e-4
+CAUTION = 1.0  # standard errors by which a step must lower the loss: one odd row is no reason to move
+LENGTHS = (0.0, 0.1, 0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,21 +64,46 @@ def information(stands_for: Floats, table_rows: float) -> float:
     return float(table_rows**2 / (stands_for @ stands_for))
 
 
-def plain_step(coef: Floats, at: Objective, step: float) -> Floats:
-    return coef - step * at(coef)[1]
-
-
 def curved_step(
-    coef: Floats, at: Objective, known: Rows, loss: Loss, news: float, total: float, penalty: float
+    coef: Floats, gradient: Floats, known: Rows, loss: Loss, news: float, total: float, penalty: float
 ) -> Floats:
-    """One step along  news * (total * H + D)^-1 g,  shortened until it lowers the loss.
+    """news * (total * H + D)^-1 g.
 
     H is the mean curvature of the `known` rows; `news` is the information in this batch and `total` in all so far. As
     in a Kalman filter, each batch moves the model by its share of the evidence, whatever the units of the table. D
     is the trust in the dirty model, and `penalty` is per row.
     """
     weights = known.weights * (total / known.weights.sum())
-    bend = max(float(weights @ loss.curvature(known.design.times(coef), known.y).mean(axis=1)) / total, 0.05)
-    damping = np.full(known.design.width, DAMPING_ROWS * bend) + ridge(known.design.width, penalty * total)
-    curvature = Curvature.of(known.design, loss, coef, known.y, weights, damping)
-    return descend(at, coef, lambda gradient: news * curvature.solve(gradient), steps=1)[0]
+    bend = float(weights @ loss.curvature(known.design.times(coef), known.y).mean(axis=1)) / total
+    # Gross faults inflate the scale of a number, and leave its clean values a narrow band: trust it by their spread.
+    spreads = np.ones(known.design.width)
+    spreads[1 : known.design.dense.shape[1]] = known.design.dense[:, 1:].var(axis=0).clip(LEAST_SPREAD, 1)
+    damping = DAMPING_ROWS * max(bend, LEAST_BEND) * spreads + ridge(known.design.width, penalty * total)
+    return news * Curvature.of(known.design, loss, coef, known.y, weights, damping).solve(gradient)
+
+
+def loss_changes(rows: Rows, loss: Loss, coef: Floats, step: Floats) -> Floats:
+    """How much each row's weighted loss changes at each of the `LENGTHS` of a step; lengths by rows."""
+    eta, move = rows.design.times(coef), rows.design.times(step)
+    losses = np.array([loss.at(eta - length * move, rows.y)[0] for length in LENGTHS])
+    changes: Floats = (losses - losses[0]) * rows.weights
+    return changes
+
+
+def best_length(cleaned: Floats, seen: Floats, table: Floats, presumed: Floats, *, by_chance: bool) -> float:
+    """The share of a step that most lowers the clean table's loss, as far as `loss_changes` can tell.
+
+    A batch can be unlike the table, and a step that suits the batch then harms the model. The dirty table shows by how
+    much: compare the answered rows as they were `seen` with the whole `table`, less the part that is `presumed` clean.
+
+        change = cleaned + presumed + beta * (table - presumed - seen)
+
+    Rows drawn by chance differ from the table only by noise, and beta is the slope that leaves the least of it: 1 if
+    cleaning changes little, 0 if gross faults make the dirty table no guide. Picked rows are biased, so beta is 1.
+    """
+    beta = np.ones(len(LENGTHS))
+    if by_chance:
+        beta = np.clip((cleaned * seen).sum(axis=1) / np.maximum((seen**2).sum(axis=1), 1e-300), 0, 1)
+    unexplained, rest = cleaned - beta[:, None] * seen, table @ presumed
+    change = unexplained.sum(axis=1) + rest + beta * (table.sum(axis=1) - rest)
+    return LENGTHS[int(np.argmin(change + CAUTION * np.sqrt((unexplained**2).sum(axis=1))))]
