@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from fixfirst.engines.local import Mapper
 from fixfirst.errors import WorkError
+from fixfirst.tables.parts import Mapper
 
 CONNECT_SECONDS = 10
 

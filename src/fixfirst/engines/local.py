@@ -1,17 +1,14 @@
-"""A source's blocks, as an engine. Where the work is done is up to the `Mapper`: here, or on a cluster."""
+"""A source's blocks, as an engine. Where the work is done is up to the source's mapper: here, or on a cluster."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from fixfirst.arrays import Ints
 from fixfirst.engines.base import Result, State
 from fixfirst.tables.parts import Part
 from fixfirst.tables.schema import Block
 from fixfirst.tables.source import Source
-
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 def unchanged(block: Block) -> Block:
@@ -22,14 +19,14 @@ def unchanged(block: Block) -> Block:
 class SourceEngine:
     source: Source
     prepare: Callable[[Block], Block] = unchanged  # every block goes through it first
-    mapper: Mapper = map
 
     @property
     def height(self) -> int:
         return self.source.height
 
     def fold(self, fn: Callable[[Block, State], Result], state: State) -> list[Result]:
-        return list(self.mapper(partial(_on_part, self.prepare, fn, state), self.source.parts))
+        mapper = self.source.mapper if self.source.files else map  # what is in memory here stays here
+        return list(mapper(partial(_on_part, self.prepare, fn, state), self.source.parts))
 
     def take(self, rows: Ints) -> Block:
         return self.prepare(self.source.take(rows))

@@ -22,7 +22,7 @@ class Presentation:
 
     @classmethod
     def of(cls, source: Source, schema: Schema) -> "Presentation":
-        return cls(schema, source.dtypes, pandas=not isinstance(source.native(pl.DataFrame()), pl.DataFrame))
+        return cls(schema, source.dtypes, pandas=source.pandas is not None)
 
     @property
     def target(self) -> Column:

@@ -80,9 +80,9 @@ class Journal:
             self._state = self._replayed(self._state)
             return self._state
 
-    def past(self) -> Iterator[State]:
+    def past(self, present: State) -> Iterator[State]:
         """The state at the end of each round."""
-        present, state = self.state(), State()
+        state = State()
         for position in present.round_ends():
             with self._guarded():
                 state = present if position == present.taught else self._replayed(state, position)
@@ -179,7 +179,7 @@ def saved_status(folder: str | PathLike[str]) -> Status | None:
 def saved_history(folder: str | PathLike[str]) -> list[Status] | None:
     """The status after each round, if all of them have been worked out."""
     journal, history = Journal.open(Path(folder)), []
-    for state in journal.past():
+    for state in journal.past(journal.state()):
         if (checkpoint := journal.checkpoint(state.taught)) is None:
             return None
         history.append(state.counted(checkpoint.status))

@@ -39,11 +39,7 @@ class Desk:
             if text != row.found[name]
         ]
         rows = np.array(wanted, np.int64)
-        return (
-            self._job.source.batch(rows, pl.DataFrame(lines, PATCH, orient="row"))
-            if lines
-            else self._job.source.batch(rows)
-        )
+        return self._job.source.batch(rows, pl.DataFrame(lines, PATCH, orient="row"))
 
     def _fetch(self, rows: list[int], state: State) -> None:
         job = self._job

@@ -10,6 +10,7 @@ from fixfirst.journal import Journal
 from fixfirst.journal.store import FILE
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
+from fixfirst.tables.locations import PathLike, located, overlaps
 from fixfirst.tables.source import Source
 
 INPUT = "input"
@@ -63,14 +64,18 @@ def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
         from fixfirst.rules import Rules
 
         rules = Rules.parse(text)
-    mapper = mapper_for(engine)
-    source = Source.restore(folder / INPUT)
+    source = Source.restore(folder / INPUT).on(mapper_for(engine))
     if source.fingerprint != stored["table"]:
         raise WorkError(
             f"The table in {folder / INPUT} is not the one that was reviewed, so the answers would land on other "
             "rows. Restore the folder from a copy, or carry the answers to a new folder with `start --from`."
         )
-    return Job(source, settings, rules, mapper), journal
+    return Job(source, settings, rules), journal
+
+
+def protect(folder: Path | None, path: PathLike) -> None:
+    if folder is not None and any(overlaps(located(path), located(folder / own)) for own in (FILE, INPUT)):
+        raise WorkError(f"{path} is part of the saved work in {folder}. Choose another name.")
 
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:

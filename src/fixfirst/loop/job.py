@@ -1,16 +1,17 @@
-"""The table, the settings and the rules, put together. Nothing here changes, and each piece is made when first needed."""
+"""The table, the settings and the rules, put together. Nothing here changes; each piece is made when needed."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Ints, lottery
+from fixfirst.arrays import Ints
 from fixfirst.engines.cluster import mapper_for
-from fixfirst.engines.local import BlockEngine, Mapper, SourceEngine, unchanged
+from fixfirst.engines.local import BlockEngine, SourceEngine, unchanged
 from fixfirst.errors import WorkError
 from fixfirst.loop.settings import Settings, names, whole_number
 from fixfirst.strategies.base import Work
@@ -29,19 +30,7 @@ PARSING = ("dayfirst", "decimal")  # read options that say what cells mean; the 
 
 
 def draw_sample(source: Source, seed: int) -> Block:
-    """The rows with the smallest tickets, in table order."""
-    size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(source.names)))
-    if source.height <= size:
-        return pl.concat([part.load() for part in source.parts], rechunk=True)
-    rows, tickets, bar = np.empty(0, np.int64), np.empty(0), 1.0
-    for part in source.parts:
-        drawn = lottery(seed, "sample", np.arange(part.start, part.start + part.height))
-        low = np.flatnonzero(drawn < bar)
-        rows, tickets = np.append(rows, part.start + low), np.append(tickets, drawn[low])
-        if len(rows) > size:
-            best = np.argpartition(tickets, size)
-            rows, tickets, bar = rows[best[:size]], tickets[best[:size]], tickets[best[size]]
-    return source.take(np.sort(rows)).rechunk()
+    return source.sample(min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(source.names))), seed)
 
 
 def rule_patches(cleaner: "Cleaner | None", block: Block) -> Patches:
@@ -57,7 +46,6 @@ class Job:
     source: Source
     settings: Settings
     rules: "Rules | None"
-    mapper: Mapper
 
     @classmethod
     def plan(
@@ -76,12 +64,17 @@ class Job:
         if rules is not None:
             from fixfirst.rules import Rules
 
+            if not isinstance(rules, Rules | str | PathLike):
+                raise WorkError(f"The rules must be the path of a rule file or a fixfirst.Rules, not {rules!r}.")
             rules = rules if isinstance(rules, Rules) else Rules.load(rules)
         parsing = {option: value for option, value in read.items() if option in PARSING}
-        source = Source.open(data, **{option: value for option, value in read.items() if option not in PARSING})
+        options = {option: value for option, value in read.items() if option not in PARSING}
+        if engine is not None:
+            options["held_cells"] = 0  # however small the files, the workers read them
+        source = Source.open(data, **options).on(mapper)
         sample = draw_sample(source, seed)
         schema = infer_schema(sample, **columns | parsing | {"ignore": names(columns["ignore"])})
-        job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules, mapper)
+        job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules)
         job.sample = sample
         job.cleaner = None if rules is None else rules.cleaner(sample, schema)
         return job
@@ -89,6 +82,10 @@ class Job:
     @property
     def schema(self) -> Schema:
         return self.settings.schema
+
+    @property
+    def on_cluster(self) -> bool:
+        return self.source.mapper is not map
 
     @cached_property
     def sample(self) -> Block:
@@ -113,13 +110,13 @@ class Job:
     def loaded(self) -> BlockEngine | SourceEngine:
         """The table as loaded."""
         small = self.sample.height == self.source.height
-        return BlockEngine(self.sample) if small else SourceEngine(self.source, unchanged, self.mapper)
+        return BlockEngine(self.sample) if small else SourceEngine(self.source, unchanged)
 
     @cached_property
     def work(self) -> Work:
         sample, settings = self.prepare(self.sample), self.settings
         small = sample.height == self.source.height
-        engine = BlockEngine(sample) if small else SourceEngine(self.source, self.prepare, self.mapper)
+        engine = BlockEngine(sample) if small else SourceEngine(self.source, self.prepare)
         return Work(self.schema, engine, sample, self.cleaner, settings.loss, settings.check, settings.seed)
 
     def values(self, column: str) -> pl.Series:

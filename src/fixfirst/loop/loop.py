@@ -79,15 +79,15 @@ class Loop(Reviewing):
 
     def status(self) -> Status:
         """The model's quality on clean rows, the gain that is left, and whether to stop."""
-        return self._learning.checkpoint(self._journal.state()).status
+        return self._learning.checkpoint(self._lesson_state()).status
 
     def history(self) -> list[Status]:
         """The status after each round."""
-        return [self._learning.checkpoint(state).status for state in self._journal.past()]
+        return [self._learning.checkpoint(state).status for state in self._journal.past(self._lesson_state())]
 
     def checkpoints(self) -> list[Checkpoint]:
         """The status and the coefficients, before any answer and after each round."""
-        return [self._learning.checkpoint(state) for state in (State(), *self._journal.past())]
+        return [self._learning.checkpoint(state) for state in (State(), *self._journal.past(self._lesson_state()))]
 
     def run(
         self,
@@ -143,8 +143,14 @@ class Loop(Reviewing):
 
     def export(self, path: Location, confidence: float = DEFAULT_CONFIDENCE) -> None:
         """Write `cleaned` block by block. A path with no suffix becomes a folder of Parquet files."""
+        self.protect(path)
         results = self._results()
         self.source.export(path, results.repairs(confidence), dropped_rows(results.state))
+
+    def protect(self, path: Location) -> None:
+        """Refuse a path for output that would overwrite the input or the saved work."""
+        self.source.protect(path)
+        folder.protect(self.dir, path)
 
     def training_set(self) -> tuple[Any, Any, Any]:
         """X, y and weights, for any learner. A doubtful row may appear as several weighted versions."""
@@ -174,7 +180,7 @@ class Loop(Reviewing):
         from fixfirst.report import Facts, render
 
         if path is not None:
-            self.source.protect(path)
+            self.protect(path)
         checkpoints = self.checkpoints()
         history = [checkpoint.status for checkpoint in checkpoints[1:]]
         learned = self.status(), history, self.patterns(), self._changes(confidence), confidence
@@ -186,7 +192,7 @@ class Loop(Reviewing):
         return report
 
     def _results(self) -> Results:
-        return Results(self._job, self._learning, self._journal.state())
+        return Results(self._job, self._learning, self._lesson_state())
 
     def _changes(self, confidence: float) -> pl.DataFrame:
         results = self._results()

@@ -18,8 +18,9 @@ from fixfirst.loop.desk import Desk, Row
 from fixfirst.loop.job import Job
 from fixfirst.loop.texts import to_block, to_texts
 from fixfirst.tables.cells import TRUTH
+from fixfirst.tables.frames import as_polars
 from fixfirst.tables.names import listed
-from fixfirst.tables.pandas_frames import from_pandas, is_pandas
+from fixfirst.tables.pandas_frames import is_pandas
 from fixfirst.tables.schema import ANSWER, ROW
 
 CHECKED = "_checked"  # optional: for each row, the columns that were checked; the others are passed over
@@ -136,7 +137,7 @@ def _frame(reply: Any, job: Job) -> pl.DataFrame:
             f"The answers have columns that the table lacks: {listed(unknown)}. If they are answers to this table, "
             f"rename or remove those columns. Its own are {listed(job.schema.names)}."
         )
-    return from_pandas(reply, headers) if is_pandas(reply) else reply
+    return as_polars(reply)
 
 
 def _only(cells: Cells, names: Any) -> Cells:
@@ -148,7 +149,7 @@ def _only(cells: Cells, names: Any) -> Cells:
 
 def _rows(block: pl.DataFrame, height: int) -> list[int]:
     rows = block[ROW].to_list()
-    if unknown := [row for row in rows if row is None or not 0 <= row < height]:
+    if unknown := [row for row in rows if not 0 <= row < height]:
         raise AnswerError(
             f"The table has no {ROW} {unknown[0]}: its rows run from 0 to {height - 1:,}. Keep the batch's {ROW!r} "
             "as it is, and check that the answers are for this table. Nothing was saved."
@@ -169,8 +170,8 @@ def _verdicts(block: pl.DataFrame) -> list[Verdict]:
 def _respell(name: str, dtype: pl.DataType, given: list[Cells], at_hand: list[Row], job: Job) -> None:
     """Give a reply's values the table's own text.
 
-    A reply that holds numbers, truth values or dates has no spelling of its own, so its 1.1 confirms the table's "1.10",
-    and its True joins the level "TRUE".
+    A reply that holds numbers, truth values or dates has no spelling of its own, so its 1.1 confirms the table's
+    "1.10", and its True joins the level "TRUE".
     """
     parse = _parser(dtype)
     levels: dict[Any, str] | None = None

@@ -66,7 +66,7 @@ class Results:
     def model(self, estimator: Any) -> Any:
         self._need_target()
         if estimator is not None:
-            return self._own(estimator, self._versions(whole=self.job.mapper is map))
+            return self._own(estimator, self._versions(whole=not self.job.on_cluster))
         from fixfirst.estimators.predictors import from_linear
 
         with self.learning.lesson(self.state) as lesson:
@@ -83,7 +83,7 @@ class Results:
             with self.learning.lesson(self.state) as lesson:
                 model = from_linear(lesson.arrivals_model(repair), self._presentation())
         else:
-            model = self._own(estimator, self._versions(whole=self.job.mapper is map, arriving=repair))
+            model = self._own(estimator, self._versions(whole=not self.job.on_cluster, arriving=repair))
         return Pipeline([("repair", self.repairer()), ("model", model)])
 
     def repairer(self) -> "Repairer":

@@ -1,6 +1,8 @@
 """The half of `Loop` that hands out rows and takes answers. Only `next_batch` and suggestions wait for learning."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,7 @@ class Reviewing:
     def _attach(self, job: Job, journal: Journal) -> None:
         self._job, self._journal, self._desk = job, journal, Desk(job)
         self._learning = Learning(job, self._desk, journal)
+        self._paused = threading.local()
         self._fits: dict[object, tuple[int, Any]] = {}
 
     @property
@@ -105,7 +108,7 @@ class Reviewing:
 
     def proposals(self, rows: Any) -> Proposals:
         """`suggestions` as a polars frame, with `_row`."""
-        shown, state = self.cells(rows), self._journal.state()
+        shown, state = self.cells(rows), self._lesson_state()
         if shown.is_empty():
             return no_proposals()
         with self._learning.lesson(state) as lesson:
@@ -113,7 +116,7 @@ class Reviewing:
             return doubtful_cells(block, self._job, lesson.proposer(with_target=True), state)
 
     def suggestions(self, batch: Any) -> Any:
-        """The doubtful cells of a batch: row, column, value, confidence, reason. With confidence 0, no value is known."""
+        """The doubtful cells of a batch: row, column, value, confidence, reason. Confidence 0 only flags a cell."""
         rest = "column", "value", "confidence", "reason", "doubt", "pattern"
         return self.source.native(self.proposals(batch).select(pl.col(ROW).alias("row"), *rest))
 
@@ -158,6 +161,10 @@ class Reviewing:
         """By row, in the order answered."""
         return {answer.row: answer.verdict for answer in self._journal.state().answers}
 
+    def last_submitted(self) -> list[int]:
+        """The rows whose answers `undo()` would withdraw."""
+        return self._journal.state().last_submitted()
+
     def decisions(self) -> Decisions:
         return self._journal.state().decisions
 
@@ -169,6 +176,19 @@ class Reviewing:
     def contradictions(self) -> Any:
         """The checked cells that break a rule: row, column, value, rule."""
         return self.source.native(contradictions(self._journal.state().answers, self._job))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Inside, this thread's status, patterns, suggestions and results leave out answers that arrive meanwhile."""
+        outer = getattr(self._paused, "state", None)
+        self._paused.state = self._lesson_state()
+        try:
+            yield
+        finally:
+            self._paused.state = outer
+
+    def _lesson_state(self) -> State:
+        return getattr(self._paused, "state", None) or self._journal.state()
 
     def _run(self, cleaner: Callable[[Any], Any] | None, budget: int | None, size: int | None, stop: bool) -> Run:
         if cleaner is None and (self._job.rules is None or self.strategy.rules_first):

@@ -36,7 +36,7 @@ class Run:
             if left is not None and left <= 0:
                 return f"The budget of {self.budget:,} rows is spent."
             if self.stop and state.standing and self.learning.checkpoint(state).status.should_stop:
-                return "Stopped on the advice of the audit."
+                return "More cleaning is not worth it."
             rows = self._waiting(state, left) or self.learning.draw(self.batch_size, most=left).tolist()
             if not rows:
                 return "No row is left to ask for."
