@@ -37,14 +37,20 @@ def whole(count: float) -> str:
 
 def quality(status: Status) -> list[Figure]:
     """The figures that the audit supports, the one to judge by first. Accuracy flatters where a class is rare."""
-    s, rare = status, f"for the rare class “{status.rare_class}”"
-    baseline = "" if s.baseline is None else f"always giving the commonest class scores {percent(s.baseline)}"
+    s, rare = status, f"The rare class is “{status.rare_class}”."
+    baseline = "" if s.baseline is None else f"Guessing the commonest class scores {percent(s.baseline)}."
     score = ("R²", decimal) if s.metric == "R2" else ("Accuracy", percent)
     candidates = (
         ("Average precision", s.average_precision, s.average_precision_interval, decimal, rare),
         ("Recall", s.recall, s.recall_interval, percent, rare),
         (score[0], s.score, s.score_interval, score[1], baseline),
-        ("Wrong cells left", s.wrong_cells, s.wrong_cells_interval, whole, "in the cleaned table"),
+        (
+            "Wrong cells left",
+            s.wrong_cells,
+            s.wrong_cells_interval,
+            whole,
+            "Cells that are still wrong in the cleaned table.",
+        ),
     )
     return [Figure(label, value, *rest) for label, value, *rest in candidates if value is not None]
 
@@ -53,7 +59,7 @@ def figures(status: Status) -> list[Figure]:
     """The quality, then the gain that is left."""
     if status.remaining_gain is None:
         return quality(status)
-    note = "of the model's loss, with more cleaning"
+    note = "The share of the model's loss that cleaning could still remove."
     return [*quality(status), Figure("Gain left", status.remaining_gain, status.remaining_gain_interval, percent, note)]
 
 

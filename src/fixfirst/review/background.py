@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from fixfirst.errors import FixfirstError
@@ -35,8 +34,8 @@ class Learned:
 
 
 class Background:
-    def __init__(self, loop: Loop, folder: Path, batch_size: int) -> None:
-        self.worker = Worker(folder)
+    def __init__(self, loop: Loop, worker: Worker, batch_size: int) -> None:
+        self.worker = worker
         self.learned = Learned()
         self.watched: Sequence[int] = ()  # the waiting rows that a page last asked for
         self._loop, self._size = loop, batch_size

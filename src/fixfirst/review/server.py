@@ -16,6 +16,7 @@ from fixfirst.loop import Loop
 from fixfirst.review.background import Background
 from fixfirst.review.guard import Guard
 from fixfirst.review.routes import application
+from fixfirst.review.worker import Worker
 
 HOST = "127.0.0.1"
 BATCH_SIZE = 20  # about a screenful, and a minute's work
@@ -37,7 +38,7 @@ def serve(
     if batch_size < 1:
         raise WorkError(f"A batch needs at least one row, not {batch_size}.")
     loop = Loop.open(dir)
-    with _listen(port) as listener, closing(Background(loop, Path(dir), batch_size)) as background:
+    with _listen(port) as listener, closing(Background(loop, Worker(Path(dir)), batch_size)) as background:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         guarded = Guard(application(loop, background), token, port)
         config = uvicorn.Config(guarded, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=2)

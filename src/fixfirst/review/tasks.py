@@ -7,7 +7,7 @@ from typing import Any
 from fixfirst.loop import Loop
 from fixfirst.patterns import Pattern
 from fixfirst.report.chart import quality_chart
-from fixfirst.report.figures import advice, figures
+from fixfirst.report.figures import advice, figures, quality
 from fixfirst.status import Status
 from fixfirst.tables.names import listed
 from fixfirst.tables.write import write_table
@@ -44,7 +44,7 @@ def progress_of(history: Sequence[Status]) -> dict[str, Any]:
     """The last status is the present."""
     status = history[-1]
     shown = figures(status)
-    notes = [f"{figure.label}: {figure.note}." for figure in shown[:1] if figure.note]
+    notes = list(dict.fromkeys(figure.note for figure in quality(status) if figure.note))
     if status.unaudited:
         notes.append(f"Not audited: {listed(status.unaudited)}.")
     return {

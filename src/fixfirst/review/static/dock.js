@@ -16,25 +16,27 @@ function why(row) {
   if (answerTo(row)) return `${verdictWords(row)}. Edit a cell and save to answer it again.`;
   return row.byLot
     ? "Drawn by lot, to measure quality. Nothing is filled in for you: check every cell."
-    : "Picked because its answer should teach the most.";
+    : "Picked for what its answer can teach.";
 }
 
 /** Rounded down, so that a guess never reads as certain. */
 const sureness = (confidence) => `${Math.min(99, Math.floor(100 * confidence))}% sure`;
 
+function offer({ original, text, doubt, state }) {
+  if (text !== original) return change(original, text);
+  const undecided = doubt?.known && (state === "open" || state === "hint");
+  return [value(original), ...(undecided ? [el("span.arrow", {}, "or"), el("ins", {}, value(doubt.value), "?")] : [])];
+}
+
 function card(cell) {
-  const { column, original, text, doubt, state } = cell;
-  const offer = doubt?.known && state !== "changed" ? doubt.value : text;
+  const { column, doubt, state } = cell;
   const button = (command, label, key) => el("button.small", { "data-command": command }, label, el("kbd", {}, key));
-  const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : "no value known");
-  const undecided = state === "open" || state === "hint";
-  const shown = undecided && doubt.known ? [value(original), el("span.arrow", {}, "or"), el("ins", {}, value(offer)), "?"]
-    : text === original ? value(original) : change(original, text);
+  const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : "No value known");
   return el(
     `div.doubt.${state}`,
     { "data-column": column },
-    el("p.line", {}, el("b", {}, store.table.columns[column].name), el("span.offer", {}, shown), el("span.tag", {}, note)),
-    doubt && el("p.reason", {}, doubt.reason),
+    el("p.offer", {}, el("b", {}, store.table.columns[column].name), offer(cell)),
+    el("p.reason", {}, el("span.tag", {}, note), doubt?.reason),
     el("p.choices", {}, doubt?.known && button("accept", "Accept", "A"), button("keep", "Keep", "K")),
   );
 }
@@ -60,6 +62,7 @@ export function drawDock() {
   byId("row-name").textContent = `Row ${whole(row.row)}`;
   byId("row-why").textContent = why(row);
   dock.classList.toggle("with-record", showsPart());
+  dock.style.setProperty("--columns", cells.length);
   redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () => (marked.length ? marked.map(card) : [calm(row)]));
   redraw(record, [row.row, marked], () => cells.map(field));
   for (const part of [...doubts.children, ...record.children]) {

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-/** `el("p.soft", {title: "…"}, "text", child)`. Attributes and children that are null or false are left out. */
+/** `el("p.soft", {title: "…"}, "text", child)`. Attributes that are null or false, and empty children, are left out. */
 export function el(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -11,7 +11,7 @@ export function el(selector, attributes = {}, ...children) {
     if (typeof setting === "function") node.addEventListener(name, setting);
     else if (setting !== null && setting !== false) node.setAttribute(name, setting);
   }
-  node.append(...children.flat().filter((child) => child !== null && child !== false));
+  node.append(...children.flat().filter(Boolean));
   return node;
 }
 

@@ -36,6 +36,7 @@ function place() {
 }
 
 async function complete(containing) {
+  if (store.table.columns[store.column].role === "number") return;
   const [asked, typed] = [editing, input.value];
   // Without completions the editor still works, and the page reports a lost server elsewhere.
   const found = await ask("values", { column: store.column, containing: containing.slice(0, 200) }).catch(() => []);

@@ -5,7 +5,7 @@ import { byId, el, redraw, value, whole } from "./dom.js";
 import { cellsOf, draftOf } from "./drafts.js";
 import { answerTo, rows, store } from "./store.js";
 
-const [GUTTER, NARROWEST, WIDEST, PADDING] = [104, 64, 240, 32]; // pixels
+const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 48, 240, 22]; // pixels; the gutter also holds the row's number
 const VERDICTS = {
   waiting: ["", "not answered"],
   draft: ["✎", "not saved yet"],
@@ -43,14 +43,16 @@ export function contents({ original, text, doubt, state }, options) {
 
 /** Widths are fixed for the batch, so that nothing shifts under the eye when a suggestion arrives. */
 function layOut() {
-  ruler.font = `600 13.5px ${getComputedStyle(grid).fontFamily}`;
+  ruler.font = `500 13.5px ${getComputedStyle(grid).fontFamily}`;
   const measure = (text) => ruler.measureText((text ?? "empty").slice(0, 60)).width + PADDING;
   const needed = store.table.columns.map(({ name, checkable }, column) =>
-    Math.max(measure(name) - (checkable ? 10 : 0), ...rows().map((row) => measure(row.cells[column]))),
+    Math.max(measure(name) - PADDING / 4, checkable ? 0 : measure("read-only"), ...rows().map((row) => measure(row.cells[column]))),
   );
   clipped = needed.some((width) => width > WIDEST);
-  const widths = [GUTTER, ...needed.map((width) => Math.ceil(Math.max(NARROWEST, Math.min(WIDEST, width))))];
+  const gutter = Math.ceil(GUTTER + 0.9 * ruler.measureText(whole(store.table.rows)).width);
+  const widths = [gutter, ...needed.map((width) => Math.ceil(Math.max(NARROWEST, Math.min(WIDEST, width))))];
   grid.style.minWidth = `${widths.reduce((sum, width) => sum + width)}px`;
+  viewport.style.scrollPaddingLeft = `${gutter}px`;
   const heads = [el("th.gutter", {}, "Row"), ...store.table.columns.map(head)];
   heads.forEach((cell, index) => (cell.style.width = `${widths[index]}px`));
   return [el("thead", {}, el("tr", {}, heads)), el("tbody", {}, rows().map(() => el("tr")))];
