@@ -4,10 +4,11 @@ import json
 
 import polars as pl
 
-from fixfirst.tables.schema import number_text
+from fixfirst.tables.numbers import number_text
 
 EXACT = 2**53  # beyond this, Float64 skips integers
 TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_DURATION = r"^(-?)P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?$"
 
 
 def holds_numbers(column: pl.Series) -> bool:
@@ -60,11 +61,20 @@ def typed(texts: pl.Series, dtype: pl.DataType) -> pl.Series | None:
         values = _parsed(trimmed, dtype)
     except pl.exceptions.PolarsError:
         return None
-    if dtype.is_decimal() or (dtype.is_float() and dtype != pl.Float64):
-        wanted = trimmed.cast(pl.Float64)
-        exact = (number_cells(values) == wanted) | (values.cast(pl.Float64) == wanted)
-        return values if exact.all() else None
-    return values
+    rounded = dtype.is_decimal() and (values.cast(pl.String).cast(pl.Float64) != trimmed.cast(pl.Float64)).any()
+    return None if rounded else values
+
+
+def _durations(texts: pl.Series) -> pl.Series:
+    """From ISO 8601, as `text_cells` writes them: P1DT2H30M."""
+    if not texts.str.contains(_DURATION).all():
+        raise pl.exceptions.InvalidOperationError("not a duration")
+    sign, *counts = texts.str.extract_groups(_DURATION).struct.unnest()
+    lengths = [
+        count.cast(pl.Float64).fill_null(0) * unit for count, unit in zip(counts, (86400, 3600, 60, 1), strict=True)
+    ]
+    micros = (pl.DataFrame(lengths).sum_horizontal() * 1e6).round() * sign.replace_strict({"-": -1, "": 1})
+    return micros.cast(pl.Int64).cast(pl.Duration("us")).rename(texts.name)
 
 
 def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -86,30 +96,8 @@ def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
         return texts.str.decode("hex")
     if dtype.is_nested():
         return texts.str.json_decode(dtype)
-    if dtype == pl.Duration or dtype == pl.Null or dtype == pl.Object:
+    if dtype == pl.Duration:
+        return _durations(texts).cast(dtype)
+    if dtype == pl.Null or dtype == pl.Object:
         raise pl.exceptions.InvalidOperationError(f"text is not read as {dtype}")
     return (texts.str.strip_suffix(".0") if dtype.is_integer() else texts).cast(dtype)
-
-
-def widened(dtype: pl.DataType, numeric: bool, texts: pl.Series) -> pl.DataType:
-    """The column's own dtype if it holds the texts; else the nearest that holds them and the old cells too."""
-    if isinstance(dtype, pl.Enum):
-        added = texts.drop_nulls().unique().sort()
-        return pl.Enum(pl.concat([dtype.categories.rename(added.name), added]).unique(maintain_order=True))
-    wider: list[pl.DataType] = [dtype]
-    if numeric:
-        wider += [pl.Int64(), pl.Float64()] if dtype.is_integer() else [pl.Float64()]
-    elif dtype == pl.Date:
-        wider.append(pl.Datetime("us"))
-    return next((candidate for candidate in wider if typed(texts, candidate) is not None), pl.String())
-
-
-def with_texts(column: pl.Series, at: pl.Series, texts: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """The column as `dtype`, which `widened` chose, with the texts written at the given places."""
-    if dtype != column.dtype:
-        column = text_cells(column) if dtype == pl.String else number_cells(column) if dtype.is_float() else column
-        column = column.cast(dtype)
-    values = typed(texts, dtype)
-    assert values is not None
-    order = pl.int_range(len(column), eager=True).scatter(at, pl.int_range(len(at), eager=True) + len(column))
-    return pl.concat([column, values.rename(column.name)]).gather(order)

@@ -1,7 +1,9 @@
 """Column names: every header, even a blank or repeated one, gets a name of its own."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from fixfirst.errors import TableError
 from fixfirst.tables.schema import ANSWER, ROW
@@ -30,14 +32,24 @@ def listed(names: Iterable[object], most: int = 20) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
+def _loosely(name: str) -> str:
+    return normalize("NFKC", name).strip().casefold()
+
+
+def matching(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """For each wanted name that is found, the name that it goes by. Case and outer spaces may differ, if only one fits."""
+    exact, spare = set(names), defaultdict(list)
+    for name in exact - set(wanted):
+        spare[_loosely(name)].append(name)
+    alike = {name: [name] if name in exact else spare[_loosely(name)] for name in wanted}
+    return {name: found[0] for name, found in alike.items() if len(found) == 1}
+
+
 def find_name(wanted: object, names: Sequence[str], purpose: str) -> str:
-    """The column that the user means. Case and outer spaces may differ, if that leaves only one."""
+    """The column that the user means."""
     text = str(wanted)
-    if text in names:
-        return text
-    alike = [name for name in names if name.strip().casefold() == text.strip().casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    near = alike or get_close_matches(text, names, n=1)
+    if found := matching([text], names):
+        return found[text]
+    near = get_close_matches(text, names, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
     raise TableError(f"The table has no column {text!r} to {purpose}.{hint} Its columns are {listed(names)}.")

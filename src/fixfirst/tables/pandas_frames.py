@@ -1,4 +1,4 @@
-"""pandas at the edge: its frames as polars frames, and patches written back with index and dtypes kept."""
+"""pandas at the edge: its frames as polars frames, and new values written back with index and dtypes kept."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from fixfirst.tables.cells import holds_numbers, text_cells, typed, widened
+from fixfirst.tables.cells import text_cells
+from fixfirst.tables.names import distinct_names
 
 PandasFrame = Any  # pandas is imported only by a user who brings it
 
@@ -15,57 +16,80 @@ def is_pandas(data: object) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def snapshot(frame: PandasFrame) -> PandasFrame:
+    """A frame that the user's later edits do not reach. From pandas 3 on, that costs no copy."""
+    return frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
+
+
 def from_pandas(frame: PandasFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([_series(column).rename(name) for name, (_, column) in zip(names, frame.items(), strict=True)])
+
+
+def with_named_index(frame: PandasFrame) -> pl.DataFrame:
+    """For a file, which has no index: a named one holds ids, so it becomes the first columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    return from_pandas(frame, distinct_names(frame.columns, reserved=()))
 
 
 def _series(column: Any) -> pl.Series:
     import pyarrow as pa
 
     try:
-        array = pa.array(column, from_pandas=True)
-        if pa.types.is_dictionary(array.type):
-            array = array.cast(array.type.value_type)
-        if not isinstance(array.type, pa.BaseExtensionType):
-            return pl.Series(array)
+        if not _is_mixed(column):
+            array = pa.array(column, from_pandas=True)
+            if pa.types.is_dictionary(array.type):
+                array = array.cast(array.type.value_type)
+            if not isinstance(array.type, pa.BaseExtensionType):
+                return pl.Series(array)
     except (pa.ArrowException, TypeError, OverflowError, pl.exceptions.PolarsError):
-        pass
+        if hasattr(column, "sparse"):
+            return _series(column.sparse.to_dense())
     # Mixed objects, periods and the like have no Arrow type that polars reads.
     gaps = column.isna().tolist()
     texts = [None if gap else _text(cell) for cell, gap in zip(column.tolist(), gaps, strict=True)]
     return pl.Series(texts, dtype=pl.String)
 
 
+def _is_mixed(column: Any) -> bool:
+    """Arrow would force some mixtures into one type: a time among dates loses its hour."""
+    from pandas.api.types import infer_dtype
+
+    if column.dtype != object or infer_dtype(column) in ("string", "integer", "floating", "mixed-integer-float"):
+        return False
+    return len(set(map(type, column.dropna()))) > 1
+
+
 def _text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def patched_pandas(frame: PandasFrame, edits: Mapping[int, tuple[pl.Series, pl.Series]]) -> PandasFrame:
-    """A copy of the frame. `edits` maps a column's position to places in the frame and their new texts."""
-    result = frame.copy()
-    for position, (at, texts) in edits.items():
-        result.isetitem(position, _with_texts(frame.iloc[:, position], at, texts))
+def with_values(frame: PandasFrame, values: Mapping[int, tuple[pl.Series, pl.Series]]) -> PandasFrame:
+    """A copy of the frame. `values` maps a column's position to places in the frame and what goes there."""
+    result = snapshot(frame)
+    for position, (at, new) in values.items():
+        result.isetitem(position, _column_with(frame.iloc[:, position], at, new))
     return result
 
 
-def _with_texts(column: Any, at: pl.Series, texts: pl.Series) -> Any:
+def _column_with(column: Any, at: pl.Series, new: pl.Series) -> Any:
     import pandas as pd
 
-    old = _series(column)
-    dtype = widened(old.dtype, holds_numbers(old), texts)
-    values = typed(texts, dtype)
-    assert values is not None
-    cells = values.to_arrow().to_pylist()
+    cells = new.to_arrow().to_pylist()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        known = set(column.cat.categories)
-        result = column.cat.add_categories([c for c in dict.fromkeys(cells) if c is not None and c not in known])
-    elif column.dtype == object and old.dtype == pl.String and pd.api.types.infer_dtype(column) != "string":
-        result, cells = column.copy(), [_object(text) for text in texts]
+        known = {_text(level): level for level in column.cat.categories}
+        cells = [None if cell is None else known.get(_text(cell), cell) for cell in cells]
+        column = column.cat.add_categories([c for c in dict.fromkeys(cells) if c is not None and _text(c) not in known])
+    elif new.dtype == pl.String and _is_mixed(column):
+        cells = [_object(text) for text in cells]
     else:
-        result = column.astype(_pandas_dtype(column.dtype, old.dtype, values)).copy()
-    array = result.array
-    array[at.to_numpy()] = pd.Series(cells, dtype=result.dtype).array
-    return pd.Series(array, index=column.index, dtype=result.dtype)
+        column = column.astype(_dtype_for(column, new))
+    array = column.array.copy()
+    try:
+        array[at.to_numpy()] = pd.Series(cells, dtype=column.dtype).array
+    except (TypeError, ValueError):  # text that a period or an interval cannot be made of
+        return _column_with(column.astype(object), at, new)
+    return pd.Series(array, index=column.index, dtype=column.dtype)
 
 
 def _object(text: str | None) -> object:
@@ -77,18 +101,22 @@ def _object(text: str | None) -> object:
     return text
 
 
-def _pandas_dtype(own: Any, old: pl.DataType, values: pl.Series) -> Any:
+def _dtype_for(column: Any, new: pl.Series) -> Any:
+    """The column's own dtype, unless the new values need a wider one, or one with room for a gap."""
     import pandas as pd
 
+    own = column.dtype
+    if isinstance(own, pd.SparseDtype):
+        return _dtype_for(column.sparse.to_dense(), new)
     plain = not isinstance(own, pd.api.extensions.ExtensionDtype)
-    if own == object or (values.dtype == pl.String and not pd.api.types.is_string_dtype(own)):  # noqa: E721
-        return object
-    if values.dtype != old and isinstance(own, pd.ArrowDtype):
-        return pd.ArrowDtype(values.to_arrow().type)
-    if plain and values.has_nulls() and values.dtype == pl.Boolean:
-        return "boolean"
-    if plain and values.has_nulls() and values.dtype.is_integer():
-        return str(values.dtype)  # the nullable dtype: a float would round long ids
-    if values.dtype != old and values.dtype.is_numeric():
-        return str(values.dtype).lower() if plain else str(values.dtype)
+    if pd.api.types.is_object_dtype(own):
+        return own
+    if new.dtype != _series(column.iloc[:0]).dtype:
+        if not new.dtype.is_numeric():
+            return object
+        if isinstance(own, pd.ArrowDtype):
+            return pd.ArrowDtype(new.to_arrow().type)
+        own = str(new.dtype).lower() if plain else str(new.dtype)
+    if plain and new.has_nulls() and (new.dtype == pl.Boolean or new.dtype.is_integer()):
+        return "boolean" if new.dtype == pl.Boolean else str(new.dtype)  # nullable: a float would round long ids
     return own

@@ -1,54 +1,116 @@
 """Handles on fixed ranges of rows. A handle can be sent to a worker, which loads the rows itself."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Protocol
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.tables.cells import number_cells, text_cells
+from fixfirst.tables.parquet import ParquetFile, conformed
 from fixfirst.tables.schema import ROW, Block
 
 BLOCK_ROWS = 250_000
+BLOCK_CELLS = 10_000_000  # a wide table has shorter blocks, so that a block's memory is bounded too
+KEPT_ROWS = 20_000
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # the built-in `map`, or a cluster's
 
 
-class Part(Protocol):
-    @property
-    def start(self) -> int: ...
-
-    @property
-    def height(self) -> int: ...
-
-    def read(self, at: Ints | None = None) -> pl.DataFrame:
-        """The rows in the table's own dtypes: all, or those at the given places within the part."""
-
-    def load(self) -> Block:
-        """The rows as cells."""
-
-
-def as_cells(frame: pl.DataFrame, rows: Ints | range, numeric: frozenset[str]) -> Block:
-    numbered = pl.int_range(rows.start, rows.stop, eager=True) if isinstance(rows, range) else pl.Series(rows)
+def as_cells(frame: pl.DataFrame, rows: Ints, numeric: frozenset[str]) -> Block:
     cells = [number_cells(column) if column.name in numeric else text_cells(column) for column in frame]
-    return pl.DataFrame([numbered.cast(pl.Int64).rename(ROW), *cells])
+    return pl.DataFrame([pl.Series(ROW, rows, pl.Int64), *cells])
 
 
 @dataclass(frozen=True, eq=False)
-class FramePart:
+class Part(ABC):
     start: int
-    frame: pl.DataFrame
-    numeric: frozenset[str]
+    height: int
+    numeric: frozenset[str]  # the columns whose cells are Float64
+
+    @abstractmethod
+    def read(self) -> pl.DataFrame:
+        """The rows in the table's own dtypes."""
 
     @property
-    def height(self) -> int:
-        return self.frame.height
+    def rows(self) -> Ints:
+        return np.arange(self.start, self.start + self.height)
 
-    def read(self, at: Ints | None = None) -> pl.DataFrame:
-        return self.frame if at is None else self.frame[at]
+    def load(self) -> Block:
+        return as_cells(self.read(), self.rows, self.numeric)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # without what is cached
+
+
+@dataclass(frozen=True, eq=False)
+class FramePart(Part):
+    frame: pl.DataFrame
+
+    def read(self) -> pl.DataFrame:
+        return self.frame.clone()
 
     def load(self) -> Block:
         return self._block.clone()
 
     @cached_property
     def _block(self) -> Block:
-        return as_cells(self.frame, range(self.start, self.start + self.height), self.numeric)
+        return super().load()
+
+
+@dataclass(frozen=True, eq=False)
+class ParquetPart(Part):
+    pieces: tuple[tuple[ParquetFile, int, int], ...]  # a file, the first row in it, and the number of rows
+    dtypes: pl.Schema  # under the files' own names
+    names: tuple[str, ...]
+
+    def read(self) -> pl.DataFrame:
+        frame = pl.concat([conformed(file.read(at, n), self.dtypes) for file, at, n in self.pieces]).rechunk()
+        frame.columns = list(self.names)
+        return frame
+
+
+def ranges(height: int, width: int, block_rows: int) -> list[tuple[int, int]]:
+    """Each block's start and height. They depend on the table's shape alone, not on its files or the workers."""
+    step = min(block_rows, BLOCK_CELLS // width)
+    return [(start, min(step, height - start)) for start in range(0, height, step)]
+
+
+def pieces(files: Sequence[ParquetFile], start: int, height: int) -> Iterator[tuple[ParquetFile, int, int]]:
+    first = 0
+    for file in files:
+        low, high = max(start, first), min(start + height, first + file.height)
+        if low < high:
+            yield file, low - first, high - low
+        first += file.height
+
+
+class Picker:
+    """Reads single rows from parts that are not in memory. It keeps the latest, as a batch is asked for many times."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Ints, pl.DataFrame] | None = None  # replaced whole, so threads may share it
+
+    def pick(self, parts: Sequence[Part], rows: Ints, mapper: Mapper) -> pl.DataFrame:
+        kept = self._kept
+        missing = np.unique(rows) if kept is None else np.setdiff1d(rows, kept[0])
+        groups = np.split(missing, np.searchsorted(missing, [part.start for part in parts[1:]]))
+        requests = [(part, group) for part, group in zip(parts, groups, strict=True) if len(group)]
+        numbers, frames = missing, list(mapper(_picked, requests)) if requests else []
+        if kept is not None:
+            numbers, frames = np.append(missing, kept[0]), [*frames, kept[1]]
+        frame = pl.concat(frames).rechunk()
+        if len(missing) <= KEPT_ROWS:
+            self._kept = numbers[:KEPT_ROWS], frame.head(KEPT_ROWS)
+        order = np.argsort(numbers)
+        return frame[order[np.searchsorted(numbers, rows, sorter=order)]]
+
+
+def _picked(request: tuple[Part, Ints]) -> pl.DataFrame:
+    """Some of a part's rows, holding on to none of the others: gathered text would still point into the whole block."""
+    part, rows = request
+    return pl.DataFrame(part.read()[rows - part.start].to_arrow())

@@ -1,6 +1,6 @@
 """Changes to cells, held apart from the table that they change."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -18,13 +18,28 @@ def no_patches() -> Patches:
     return pl.DataFrame(schema=PATCH)
 
 
+class Edit(NamedTuple):
+    """One column's patches, by place in a frame."""
+
+    at: pl.Series
+    texts: pl.Series
+
+
+def placed(patches: Patches, rows: pl.Series) -> dict[str, Edit]:
+    """The patches to these rows, by column. Of two patches to one cell the later wins."""
+    if patches.is_empty() or rows.is_empty():
+        return {}
+    places = rows.cast(pl.Int64).to_frame(ROW).with_row_index("at")
+    found = patches.select(ROW, "column", "value").join(places, on=ROW, maintain_order="left")
+    by_column = found.partition_by("column", as_dict=True)
+    last = {str(name): part.unique("at", keep="last", maintain_order=True) for (name,), part in by_column.items()}
+    return {name: Edit(part["at"], part["value"]) for name, part in last.items()}
+
+
 def patched(block: Block, patches: Patches) -> Block:
     """The block with the patches in it. Of two patches to one cell the later wins; other blocks' are passed over."""
-    if patches.is_empty() or block.is_empty():
-        return block
-    placed = patches.join(block.select(ROW).with_row_index("at"), on=ROW, maintain_order="left")
-    changed = []
-    for (name,), part in placed.partition_by("column", as_dict=True).items():
-        last, cells = part.unique("at", keep="last"), block[str(name)].clone()
-        changed.append(cells.scatter(last["at"], last["value"].cast(cells.dtype, strict=False)))
-    return block.with_columns(changed)
+    changed = [
+        block[name].clone().scatter(at, texts.cast(block.schema[name], strict=False))
+        for name, (at, texts) in placed(patches, block[ROW]).items()
+    ]
+    return block.with_columns(changed) if changed else block

@@ -1,9 +1,107 @@
-"""Reading a file as a polars frame."""
+"""Reading a file as a polars frame, by its name's ending."""
 
-import os
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import PurePosixPath
+from typing import Any
 
 import polars as pl
 
+from fixfirst.errors import TableError
+from fixfirst.tables.delimited import read_delimited
+from fixfirst.tables.layout import Layout, ReadOptions
+from fixfirst.tables.limits import FREELY_UNPACKED, MAX_PACKING, MAX_TEXT_BYTES
+from fixfirst.tables.locations import PARQUET, PathLike, files_at, located, open_file
+from fixfirst.tables.names import listed
+from fixfirst.tables.parquet import ParquetFile, describe, read_all
+from fixfirst.tables.workbook import read_workbook
 
-def read_table(path: str | os.PathLike[str]) -> pl.DataFrame:
-    return pl.read_parquet(str(path)) if str(path).endswith(".parquet") else pl.read_csv(str(path), infer_schema=False)
+WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".pdf", ".pkl", ".feather", ".sqlite", ".db")
+
+
+def read_table(path: PathLike, **options: Any) -> pl.DataFrame:
+    """A CSV, TSV, Parquet or xlsx file, or a folder or glob of Parquet files. CSV cells are text, exactly as typed.
+
+    The options are `delimiter`, `encoding`, `header`, `skip_rows`, `names` and `sheet`.
+    """
+    location, settled = located(path), read_options(options)
+    files = parquet_files(location)
+    return read_all(files) if files else read_file(location, settled)[0]
+
+
+def read_options(options: dict[str, Any]) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := sorted(set(options) - set(known)):
+        raise TableError(f"{listed(unknown)} is no option for reading a table. The options are {listed(known)}.")
+    return ReadOptions(**options)
+
+
+def parquet_files(location: str) -> list[ParquetFile]:
+    """Empty if the location is one file of another format."""
+    return [describe(file, location) for file in files_at(location) if file.lower().endswith(PARQUET)]
+
+
+def read_file(location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
+    name = PurePosixPath(location).name
+    suffix = PurePosixPath(name.lower()).suffix
+    if suffix in _OTHER_FORMATS:
+        raise TableError(f"{name} is in a format that is not read. Save the table as CSV, TSV, Parquet or xlsx.")
+    try:
+        with open_file(location) as file:
+            _check_length(file.size(), MAX_TEXT_BYTES, name)
+            raw = file.read()
+        if suffix in _UNPACK:
+            raw = _unpacked(_UNPACK[suffix](io.BytesIO(raw)), len(raw), name)
+    except (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise TableError(f"Cannot read {location}: {error}. Check that the file is whole, and yours to read.") from None
+    return read_workbook(raw, name, options) if suffix in WORKBOOKS else read_delimited(raw, name, options)
+
+
+def _only_member(packed: io.BytesIO) -> Any:
+    archive = zipfile.ZipFile(packed)
+    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise TableError(
+            f"The archive holds {listed(members, 5) or 'nothing'}, not one table. Unpack the one you want."
+        )
+    return archive.open(members[0])
+
+
+def _zstandard(packed: io.BytesIO) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(packed, "zstd")
+
+
+_UNPACK: dict[str, Callable[[io.BytesIO], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": _zstandard,
+    ".zip": _only_member,
+}
+
+
+def _unpacked(stream: Any, packed: int, name: str) -> bytes:
+    most, chunks, length = min(MAX_TEXT_BYTES, max(FREELY_UNPACKED, MAX_PACKING * packed)), [], 0
+    with stream:
+        while chunk := stream.read(1 << 24):
+            chunks.append(chunk)
+            length += len(chunk)
+            _check_length(length, most, name)
+    return b"".join(chunks)
+
+
+def _check_length(length: int, most: int, name: str) -> None:
+    if length > most:
+        raise TableError(
+            f"{name} holds more than {most / 1e6:,.0f} MB, which is the limit for it. Unpack a compressed file first; "
+            f"beyond {MAX_TEXT_BYTES / 1e6:,.0f} MB, convert it to Parquet, which is read block by block."
+        )

@@ -70,7 +70,7 @@ def _given_roles(names: list[str], id: str | None, ignore: Iterable[str], roles:
     return given
 
 
-def _glance(cells: pl.Series) -> pl.Series:
+def glance(cells: pl.Series) -> pl.Series:
     """Some of the filled cells, from all over the sample, as trimmed text."""
     filled = cells.drop_nulls()
     if len(filled) > GLANCE:
@@ -84,7 +84,7 @@ def _column(cells: pl.Series, role: Role | None, dayfirst: bool | None) -> Colum
     column = Column(cells.name, "number", cells.dtype == pl.Float64)
     if column.numeric and role != "date":
         return replace(column, role=role or _number_role(cells.name, cells.drop_nulls()))
-    some = _glance(cells)
+    some = glance(cells)
     if role == "date" or (role is None and _looks_dated(cells.name, some)):
         spelling, order = date_style(some, dayfirst)
         dated = replace(column, role="date", date_format=spelling, dayfirst=order)
@@ -163,7 +163,7 @@ def _with_table_habits(columns: dict[str, Column], sample: Block, decimal: str |
     """A column that does not prove its decimal mark or its order of day and month follows those that do."""
     typed = [c for c in columns.values() if c.role == "number" and not c.numeric]
     if decimal or any(c.decimal == "," for c in typed):
-        marks = {c.name: number_style(_glance(sample[c.name]))[0] for c in typed}
+        marks = {c.name: number_style(glance(sample[c.name]))[0] for c in typed}
         usual = decimal or ("." if "." in marks.values() else ",")
         columns |= {c.name: replace(c, decimal=marks[c.name] or usual) for c in typed}
     dated = [c for c in columns.values() if c.role == "date"]
@@ -187,7 +187,7 @@ def _task(sample: Block, target: Column, given: Role | None) -> Task:
 def _check_target(sample: Block, target: Column) -> None:
     name, values = target.name, sample.select(target.values()).to_series().drop_nulls()
     distinct = values.n_unique()
-    if target.role == "number" and len(some := _glance(sample[name])) and not _mostly(target.read(some), some):
+    if target.role == "number" and len(some := glance(sample[name])) and not _mostly(target.read(some), some):
         raise TableError(
             f"Regression needs numbers, but the target {name!r} holds {listed(some.unique(maintain_order=True), 3)}. "
             "Use the task 'classification', or another target."
@@ -219,15 +219,17 @@ def _check_features(sample: Block, schema: Schema) -> None:
         )
     for column in schema.features:
         if column.role == "date" and column.dayfirst is None:
-            refuse_two_way_dates(sample[column.name], "dayfirst=True or False (--dayfirst or --no-dayfirst)")
+            refuse_two_way_dates(
+                sample[column.name], "Say which with dayfirst=True or False (--dayfirst or --no-dayfirst)"
+            )
 
 
-def refuse_two_way_dates(cells: pl.Series, option: str) -> None:
+def refuse_two_way_dates(cells: pl.Series, way_out: str) -> None:
     """Stop if much of the column could be read two ways. A stray cell like that is junk, for a reviewer to settle."""
-    some = _glance(cells)
+    some = glance(cells)
     doubtful = some.filter(Column(cells.name, "date").read(some).is_null())
     if len(doubtful) > len(some) / 10 and (example := two_way_date(doubtful)):
         raise TableError(
             f"In {cells.name!r}, the date {example!r} could have the day or the month first, and the other dates do "
-            f"not settle it. Say which with {option}."
+            f"not settle it. {way_out}."
         )

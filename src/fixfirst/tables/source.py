@@ -1,11 +1,12 @@
 """The user's table, never converted and never written to."""
 
+import json
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import blake2b
-from pathlib import Path
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -13,109 +14,220 @@ import polars as pl
 
 from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import TableError
-from fixfirst.tables.cells import holds_numbers, number_cells, text_cells, widened, with_texts
+from fixfirst.tables import store
+from fixfirst.tables.cells import holds_numbers
+from fixfirst.tables.edits import edited, new_values
+from fixfirst.tables.export import Patcher, export_file, export_folder
+from fixfirst.tables.frames import as_polars, reply_cells
+from fixfirst.tables.layout import Layout
+from fixfirst.tables.limits import check_width
+from fixfirst.tables.locations import PathLike, is_url, located, overlaps
 from fixfirst.tables.names import distinct_names
-from fixfirst.tables.pandas_frames import from_pandas, is_pandas, patched_pandas
-from fixfirst.tables.parts import BLOCK_ROWS, FramePart, Part, as_cells
-from fixfirst.tables.patches import Patches
-from fixfirst.tables.read import read_table
-from fixfirst.tables.schema import ANSWER, ROW, Block
+from fixfirst.tables.pandas_frames import is_pandas, snapshot, with_values
+from fixfirst.tables.parquet import ParquetFile, common_dtypes, read_all
+from fixfirst.tables.parts import BLOCK_ROWS, FramePart, Mapper, ParquetPart, Part, Picker, as_cells, pieces, ranges
+from fixfirst.tables.patches import Patches, no_patches, placed
+from fixfirst.tables.read import parquet_files, read_file, read_options
+from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.store import Origin
 from fixfirst.tables.write import write_table
 
 SAMPLE_ROWS = 50_000
+HELD_CELLS = 30_000_000  # a smaller Parquet table is held in memory and copied to the work folder; a larger is not
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     parts: tuple[Part, ...]
-    dtypes: pl.Schema
-    numeric: frozenset[str]
-    pandas: Any = None
+    dtypes: pl.Schema  # by name; `_row`, `_answer` and repeated or blank labels are no names, and are given one
+    labels: tuple[str, ...]  # the columns as a frame or a Parquet file shows them
+    origin: Origin
+    files: tuple[ParquetFile, ...] = ()  # if the table is not held in memory
+    pandas: Any = None  # the user's frame, if it was one
+    mapper: Mapper = map
+    _picker: Picker = field(default_factory=Picker, repr=False)
 
     @classmethod
-    def open(cls, data: Any, *, block_rows: int = BLOCK_ROWS, **read_options: Any) -> "Source":
-        pandas = data.copy(deep=False) if is_pandas(data) else None
-        if pandas is not None:
-            frame = from_pandas(data, distinct_names(data.columns))
-        else:
-            frame = data if isinstance(data, pl.DataFrame) else read_table(data, **read_options)
+    def open(cls, data: Any, *, block_rows: int = BLOCK_ROWS, held_cells: int = HELD_CELLS, **options: Any) -> "Source":
+        """From a pandas or polars frame, or from whatever `read_table` takes, with its options."""
+        settled = read_options(options)
+        if not isinstance(data, str | os.PathLike):
+            return cls._held(data, Origin("table", None, block_rows))
+        location = located(data)
+        origin = Origin(PurePosixPath(location).name, location, block_rows)
+        if not (files := parquet_files(location)):
+            frame, layout = read_file(location, settled)
+            return cls._held(frame, replace(origin, layout=layout))
+        if sum(file.height * len(file.dtypes) for file in files) <= held_cells:
+            return cls._held(read_all(files), origin)
+        return cls._referenced(files, origin)
+
+    @classmethod
+    def _held(cls, data: Any, origin: Origin) -> "Source":
+        check_width(getattr(data, "shape", (0, 0))[-1])
+        pandas = snapshot(data) if is_pandas(data) else None
+        frame = as_polars(data if pandas is None else pandas)
         if frame.is_empty():
-            raise TableError("The table has no rows.")
+            what = origin.name if origin.location else "The table"
+            raise TableError(f"{what} has no rows of data, so there is nothing to clean. Check what made it.")
+        labels = tuple(frame.columns)
+        frame.columns = distinct_names(labels)
         numeric = frozenset(column.name for column in frame if holds_numbers(column))
-        parts = [FramePart(at, frame.slice(at, block_rows), numeric) for at in range(0, frame.height, block_rows)]
-        return cls(tuple(parts), frame.schema, numeric, pandas)
+        spans = ranges(*frame.shape, origin.block_rows)
+        parts = tuple(FramePart(at, n, numeric, frame.slice(at, n).rechunk()) for at, n in spans)
+        return cls(parts, frame.schema, labels, origin, pandas=pandas)
+
+    @classmethod
+    def _referenced(cls, files: Sequence[ParquetFile], origin: Origin) -> "Source":
+        own = common_dtypes(files)
+        names, inexact = distinct_names(own), {label for file in files for label in file.inexact}
+        numeric = frozenset(
+            name
+            for name, (label, dtype) in zip(names, own.items(), strict=True)
+            if dtype.is_float() or (dtype.is_integer() and label not in inexact)
+        )
+        spans = ranges(sum(file.height for file in files), len(own), origin.block_rows)
+        parts = tuple(ParquetPart(at, n, numeric, tuple(pieces(files, at, n)), own, tuple(names)) for at, n in spans)
+        return cls(parts, pl.Schema(zip(names, own.dtypes(), strict=True)), tuple(own), origin, tuple(files))
+
+    def on(self, mapper: Mapper) -> "Source":
+        """The same table, whose Parquet parts are read where `mapper` runs them. Only picked rows come back."""
+        return replace(self, mapper=mapper)
+
+    def as_polars(self) -> "Source":
+        """The same table, handing out polars frames."""
+        return replace(self, pandas=None)
 
     @property
     def height(self) -> int:
-        return sum(part.height for part in self.parts)
+        return self.parts[-1].start + self.parts[-1].height
 
     @property
     def names(self) -> list[str]:
         return self.dtypes.names()
 
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the reader decided or noticed, in sentences for the user."""
+        return self.origin.layout.notes
+
+    @property
+    def _numeric(self) -> frozenset[str]:
+        return self.parts[0].numeric
+
     @cached_property
     def fingerprint(self) -> str:
-        return blake2b(self.sample().write_csv().encode(), digest_size=16).hexdigest()
+        """The same for the same names and cells; for large Parquet, for the same footers."""
+        if self.origin.fingerprint:
+            return self.origin.fingerprint
+        digest = sha256(json.dumps([self.names, [(file.digest, file.keys) for file in self.files]]).encode())
+        for column in (c for part in (() if self.files else self.parts) for c in part.load().drop(ROW)):
+            digest.update(np.packbits(column.is_null().to_numpy()).tobytes())
+            if column.dtype == pl.String:
+                digest.update(column.str.join("\x1f").cast(pl.Binary).item())
+            else:
+                digest.update(column.fill_null(0.0).to_numpy().tobytes())
+        return digest.hexdigest()[:32]
 
-    def sample(self, size: int = SAMPLE_ROWS) -> Block:
-        """Up to `size` rows from all over the table, in order, and the same on every call."""
-        return self.take(np.sort(np.argsort(lottery(0, "sample", np.arange(self.height)))[:size]))
+    def sample(self, size: int = SAMPLE_ROWS, seed: int = 0) -> Block:
+        """The rows with the smallest tickets, in table order; all of a smaller table."""
+        rows, tickets, bar = np.empty(0, np.int64), np.empty(0), 1.0
+        for part in self.parts:
+            drawn = lottery(seed, "sample", part.rows)
+            low = np.flatnonzero(drawn < bar)
+            rows, tickets = np.append(rows, part.start + low), np.append(tickets, drawn[low])
+            if len(rows) > size:
+                best = np.argpartition(tickets, size)
+                rows, tickets, bar = rows[best[:size]], tickets[best[:size]], tickets[best[size]]
+        return self.take(np.sort(rows)).rechunk()
 
     def take(self, rows: Ints) -> Block:
-        return as_cells(self._read(rows), rows, self.numeric)
+        """The given rows, in the given order."""
+        rows = np.asarray(rows, np.int64)
+        return as_cells(self._read(rows), rows, self._numeric)
 
     def _read(self, rows: Ints) -> pl.DataFrame:
-        return pl.concat([part.read() for part in self.parts])[rows]
+        if not len(rows):
+            return self.dtypes.to_frame()
+        if rows.min() < 0 or rows.max() >= self.height:
+            raise TableError(
+                f"The table's rows run from 0 to {self.height - 1:,}; {rows.min()} to {rows.max()} is outside."
+            )
+        return self._picker.pick(self.parts, rows, self.mapper) if self.files else self._whole[rows]
 
-    def frame(self, rows: Ints | None = None, patches: Patches | None = None, drop: Any = ()) -> Any:
-        """The table, or some rows of it, as the user's kind of frame, patched and without the rows in `drop`."""
-        rows = np.arange(self.height) if rows is None else np.asarray(rows)
-        rows = rows[~np.isin(rows, list(drop))]
-        edits = {}
-        if patches is not None:
-            placed = patches.join(pl.DataFrame({ROW: rows}).with_row_index("at"), on=ROW, maintain_order="left")
-            for (name,), part in placed.partition_by("column", as_dict=True).items():
-                last = part.unique("at", keep="last")
-                edits[str(name)] = last["at"], last["value"]
+    @cached_property
+    def _whole(self) -> pl.DataFrame:
+        return pl.concat([part.read() for part in self.parts], rechunk=False)
+
+    def frame(self, rows: Ints | None = None, patches: Patches | None = None, drop: Iterable[int] = ()) -> Any:
+        """The table, or some rows of it, as the user's kind of frame: patched, and without the rows in `drop`."""
+        dropped = np.fromiter(drop, np.int64)
+        whole = rows is None and not len(dropped) and not self.files
+        rows = np.arange(self.height) if rows is None else np.asarray(rows, np.int64)
+        rows = rows[~np.isin(rows, dropped)]
+        edits = placed(no_patches() if patches is None else patches, pl.Series(rows))
         if self.pandas is not None:
-            return patched_pandas(self.pandas.iloc[rows], {self.names.index(n): edit for n, edit in edits.items()})
-        frame = self._read(rows)
-        return frame.with_columns(
-            with_texts(frame[n], at, texts, widened(self.dtypes[n], n in self.numeric, texts))
-            for n, (at, texts) in edits.items()
-        )
+            values = {
+                self.names.index(name): (edit.at, new_values(edit, self.dtypes[name], name in self._numeric))
+                for name, edit in edits.items()
+            }
+            return with_values(self.pandas if whole else self.pandas.iloc[rows], values)
+        frame = edited(self._whole if whole else self._read(rows), edits, self._numeric)
+        frame.columns = list(self.labels)
+        return frame
 
-    def batch(self, rows: Ints) -> Any:
-        """The rows for a reviewer: `_row`, then the columns, in the user's kind of frame."""
-        frame = self.frame(rows)
+    def batch(self, rows: Ints, patches: Patches | None = None) -> Any:
+        """The rows for a reviewer: `_row`, then the columns, each with a label of its own."""
+        rows = np.asarray(rows, np.int64)
+        frame = self.frame(rows, patches)
         if self.pandas is None:
-            return frame.insert_column(0, pl.Series(ROW, rows, pl.Int64))
+            frame.columns = self.names
+            return frame.insert_column(0, pl.Series(ROW, rows))
+        if frame.columns.nlevels > 1 or [str(label) for label in frame.columns] != self.names:
+            frame.columns = self.names
+        frame = frame.copy()
         frame.insert(0, ROW, rows)
         return frame
 
-    def cells(self, frame: Any) -> Block:
+    def cells(self, reply: Any) -> Block:
         """A reply as cells: `_row` (Int64) and `_answer` (String) if it has them, and the table's columns that it has."""
-        frame = from_pandas(frame, [str(c) for c in frame.columns]) if is_pandas(frame) else frame
-        return pl.DataFrame(
-            [
-                c.cast(pl.Int64) if c.name == ROW else number_cells(c) if c.name in self.numeric else text_cells(c)
-                for c in frame
-                if c.name in (ROW, ANSWER, *self.names)
-            ]
-        )
+        return reply_cells(reply, self.dtypes, self._numeric)
 
     def native(self, frame: pl.DataFrame) -> Any:
+        """A frame of results, in the user's kind."""
         return frame if self.pandas is None else frame.to_pandas()
 
-    def save(self, dir: str | os.PathLike[str]) -> None:
-        write_table(self._read(np.arange(self.height)), Path(dir) / "table.parquet")
+    def save(self, dir: PathLike) -> None:
+        origin = replace(self.origin, fingerprint=self.fingerprint)
+        table = self.files or (self.frame() if self.pandas is None else self.pandas)
+        store.save(Path(dir), origin, table)
 
     @classmethod
-    def restore(cls, dir: str | os.PathLike[str]) -> "Source":
-        return cls.open(Path(dir) / "table.parquet")
+    def restore(cls, dir: PathLike) -> "Source":
+        origin, table = store.restore(Path(dir))
+        return cls._referenced(table, origin) if isinstance(table, list) else cls._held(table, origin)
 
-    def export(
-        self, path: str | os.PathLike[str], patches_for_block: Callable[[Block], Patches], drop: Any = ()
-    ) -> None:
-        patches = pl.concat([patches_for_block(part.load()) for part in self.parts])
-        write_table(Source(self.parts, self.dtypes, self.numeric).frame(None, patches, drop), path)
+    def protect(self, path: PathLike) -> None:
+        """Refuse a path that would overwrite the input or the work folder's copy, or join the input's files."""
+        for own in filter(None, (self.origin.location, self.origin.copy)):
+            if overlaps(located(path), own):
+                raise TableError(
+                    f"{path} would overwrite or add to the input, {own}, which is never written to. Choose another name."
+                )
+
+    def export(self, path: PathLike, patches_for_block: Patcher, drop: Iterable[int] = ()) -> None:
+        """Write the patched table. A name with no ending is a folder of Parquet files, one for each block."""
+        self.protect(path)
+        location, dropped = located(path), np.fromiter(drop, np.int64)
+        if str(path).endswith(("/", os.sep)) or not PurePosixPath(location).suffix:
+            run = self.mapper if self.files else map
+            export_folder(self.parts, location.rstrip("/"), patches_for_block, dropped, list(self.labels), run)
+        elif self.pandas is not None and not is_url(location):
+            patches = pl.concat([patches_for_block(part.load()) for part in self.parts])
+            write_table(self.frame(None, patches, dropped), path)
+        else:
+            export_file(self.parts, location, patches_for_block, dropped, list(self.labels), self.origin.layout)

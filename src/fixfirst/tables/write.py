@@ -1,32 +1,140 @@
 """Writing tables. A file appears under its name whole, or not at all."""
 
+import bz2
+import csv
+import gzip
+import io
+import lzma
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from fixfirst.errors import TableError
+from fixfirst.tables.cells import text_cells
+from fixfirst.tables.layout import Layout
+from fixfirst.tables.locations import PARQUET, PathLike, is_url
+from fixfirst.tables.pandas_frames import is_pandas, with_named_index
+from fixfirst.tables.xlsx import write_xlsx
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
+
+def partial_name(name: str) -> str:
+    """A hidden name for unfinished work, with the same ending as the final one."""
+    return f".partial-{secrets.token_hex(4)}-{name[-60:]}"
 
 
 @contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(path: PathLike) -> Iterator[Path]:
     """A temporary path to write to, which takes the given name once it is complete and on disk."""
-    final = Path(path)
-    partial = final.with_name(f".partial-{secrets.token_hex(4)}-{final.name[-100:]}")
+    if is_url(str(path)):
+        raise TableError(
+            f"A single file cannot be written to {path}. Give a local path, or a folder for Parquet parts."
+        )
+    final = Path(path).expanduser().resolve()
+    if final.exists() and not final.is_file():
+        raise TableError(f"Cannot write {path}: it is not a plain file. Give the name of a file.")
+    partial = final.with_name(partial_name(final.name))
+    with writing(path):
+        final.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.touch(final.stat().st_mode & 0o777 | 0o600 if final.exists() else 0o666)  # a private file stays so
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(final)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(final)
+        yield
     except OSError as error:
-        raise TableError(f"Cannot write {final}: {error.strerror or error}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
+        raise TableError(
+            f"Cannot write {path}: {error.strerror or error}. Nothing under that name was changed. Check that there "
+            "is room, that the folder is yours to write, and that no other program has the file open."
+        ) from None
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_table(frame: Any, path: PathLike) -> None:
+    """Write a polars or pandas frame as CSV, TSV (either may be compressed), Parquet or xlsx, by the name's ending."""
+    write_frames([with_named_index(frame) if is_pandas(frame) else frame], path, Layout())
+
+
+def file_format(path: PathLike) -> tuple[str, str | None]:
+    """The endings that name the format and the compression."""
+    name = Path(str(path).lower())
+    packing = name.suffix if name.suffix in _PACKED else None
+    kind = name.with_suffix("").suffix if packing else name.suffix
+    if kind not in _DELIMITERS and (packing or kind not in (".xlsx", *PARQUET)):
+        raise TableError(
+            f"The name {Path(path).name!r} tells no format. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+    return kind, packing
+
+
+def write_frames(frames: Iterable[pl.DataFrame], path: PathLike, layout: Layout) -> None:
+    """One file from frames with the same dtypes, of which there is at least one. They are taken one at a time."""
+    kind, packing = file_format(path)
     with atomic(path) as partial:
-        frame.write_parquet(partial) if partial.suffix == ".parquet" else frame.write_csv(partial)
+        if kind == ".xlsx":
+            write_xlsx(frames, partial, layout)
+        elif kind in PARQUET:
+            write_parquet(frames, str(partial))
+        else:
+            with _packed(partial, packing, Path(path).stem) as file:
+                _write_delimited(frames, file, _DELIMITERS[kind], layout)
+
+
+def write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
+    from pyarrow import parquet
+
+    with ExitStack() as stack:
+        writer = None
+        for table in (frame.to_arrow() for frame in frames):
+            writer = writer or stack.enter_context(parquet.ParquetWriter(file, table.schema, compression="zstd"))
+            writer.write_table(table)
+
+
+@contextmanager
+def _packed(path: Path, packing: str | None, name: str) -> Iterator[Any]:
+    with path.open("wb") as file, ExitStack() as stack:
+        stream: Any = file
+        if packing == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+            stream = archive.open(name, "w", force_zip64=True)
+        elif packing == ".zst":
+            import pyarrow as pa
+
+            stream = pa.CompressedOutputStream(file, "zstd")
+        elif packing == ".gz":
+            stream = gzip.GzipFile(name, "wb", compresslevel=6, fileobj=file, mtime=0)
+        elif packing:
+            stream = bz2.open(file, "wb") if packing == ".bz2" else lzma.open(file, "wb")  # noqa: SIM115
+        yield stack.enter_context(stream)
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], file: Any, delimiter: str, layout: Layout) -> None:
+    for at, frame in enumerate(frames):
+        if at == 0 and layout.headed:
+            header = io.StringIO()
+            csv.writer(header, delimiter=delimiter).writerow(layout.headers or frame.columns)
+            file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+        cells = [(text_cells(c) if not c.dtype.is_numeric() else c).rename(str(i)) for i, c in enumerate(frame)]
+        rows = pl.DataFrame(cells)
+        if all(column.has_nulls() for column in rows):
+            # A line with nothing on it is no row, to any reader; one quoted empty cell keeps it.
+            blank = pl.all_horizontal(pl.all().is_null())
+            rows = rows.with_columns(pl.when(blank).then(pl.lit("")).otherwise(pl.col("0").cast(pl.String)).alias("0"))
+        buffer = io.BytesIO()
+        rows.write_csv(buffer, include_header=False, separator=delimiter)
+        file.write(buffer.getbuffer())

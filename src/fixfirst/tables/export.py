@@ -1,0 +1,117 @@
+"""The patched table, written block by block.
+
+A patch in any block may widen a column's dtype, and the whole output needs one. So each part is patched and written to
+a hidden folder, and those that came out narrower are widened there; the folder then takes its final name, or is
+joined into one file. No patch is computed twice, and no more than a block is in memory.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Ints
+from fixfirst.errors import TableError
+from fixfirst.tables.edits import common_dtype, edited, widen
+from fixfirst.tables.layout import Layout
+from fixfirst.tables.locations import file_system, is_url, open_file
+from fixfirst.tables.parts import Mapper, Part, as_cells
+from fixfirst.tables.patches import Patches, placed
+from fixfirst.tables.schema import Block
+from fixfirst.tables.write import atomic, file_format, partial_name, write_frames, write_parquet, writing
+
+Patcher = Callable[[Block], Patches]
+_PARTITION = re.compile(r"rows-\d{12}\.parquet")
+
+
+def export_file(
+    parts: Sequence[Part], path: str, patch: Patcher, drop: Ints, labels: list[str], layout: Layout
+) -> None:
+    file_format(path)
+    with _stage(path) as stage:
+        files, dtypes = _write_parts(parts, stage, patch, drop, labels, map)
+        write_frames((_read_widened(file, dtypes) for file, _ in files), path, layout)
+
+
+def export_folder(parts: Sequence[Part], path: str, patch: Patcher, drop: Ints, labels: list[str], run: Mapper) -> None:
+    from pyarrow import fs
+
+    system, folder = file_system(path)
+    with _stage(path) as stage:
+        kind = system.get_file_info(folder).type
+        present = system.get_file_info(fs.FileSelector(folder)) if kind == fs.FileType.Directory else []
+        if kind == fs.FileType.File or not all(_PARTITION.fullmatch(file.base_name) for file in present):
+            raise TableError(f"{path} holds something other than an earlier export. Name a new folder, or a file.")
+        files, dtypes = _write_parts(parts, stage, patch, drop, labels, run)
+        list(run(partial(_rewrite, dtypes), [file for file, own in files if own != dtypes]))
+        earlier = f"{file_system(stage)[1]}-earlier"
+        if kind == fs.FileType.Directory:
+            _move(system, folder, earlier)
+        _move(system, file_system(stage)[1], folder)
+        if kind == fs.FileType.Directory:
+            system.delete_dir(earlier)
+
+
+def _move(system: Any, old: str, new: str) -> None:
+    if hasattr(system, "handler"):
+        system.handler.fs.mv(old, new, recursive=True)  # Arrow's own move takes no folder to fsspec
+    else:
+        system.move(old, new)
+
+
+@contextmanager
+def _stage(path: str) -> Iterator[str]:
+    parent, _, name = path.rstrip("/").rpartition("/")
+    stage = f"{parent}/{partial_name(PurePosixPath(name).stem)}"
+    system, folder = file_system(stage)
+    with writing(path):
+        system.create_dir(folder)
+        try:
+            yield stage
+        finally:
+            with suppress(OSError):
+                system.delete_dir(folder)
+
+
+def _write_parts(
+    parts: Sequence[Part], stage: str, patch: Patcher, drop: Ints, labels: list[str], run: Mapper
+) -> tuple[list[tuple[str, pl.Schema]], pl.Schema]:
+    files = list(run(partial(_write_part, stage, patch, drop, labels), parts))
+    return files, pl.Schema({label: common_dtype(own[label] for _, own in files) for label in labels})
+
+
+def _write_part(stage: str, patch: Patcher, drop: Ints, labels: list[str], part: Part) -> tuple[str, pl.Schema]:
+    frame, rows = part.read(), part.rows
+    patches = patch(as_cells(frame, rows, part.numeric))
+    kept = ~np.isin(rows, drop)
+    frame = edited(frame.filter(kept), placed(patches, pl.Series(rows[kept])), part.numeric)
+    frame.columns = labels
+    file = f"{stage}/rows-{part.start:012d}.parquet"
+    _write(frame, file)
+    return file, frame.schema
+
+
+def _write(frame: pl.DataFrame, file: str) -> None:
+    """A worker that dies here leaves nothing that the one who repeats its task could mistake for the whole."""
+    if is_url(file):
+        system, path = file_system(file)
+        with system.open_output_stream(path) as stream:
+            write_parquet([frame], stream)
+    else:
+        with atomic(file) as unfinished:
+            write_parquet([frame], str(unfinished))
+
+
+def _read_widened(file: str, dtypes: pl.Schema) -> pl.DataFrame:
+    with open_file(file) as handle:
+        frame = pl.read_parquet(handle.read())
+    return pl.DataFrame([widen(column, dtypes[column.name]) for column in frame])
+
+
+def _rewrite(dtypes: pl.Schema, file: str) -> None:
+    _write(_read_widened(file, dtypes), file)

@@ -1,0 +1,90 @@
+"""The table in a work folder: a copy, or a reference to large Parquet. It is data only, and runs no code when opened."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fixfirst.errors import FixfirstError, TableError
+from fixfirst.tables.layout import Layout
+from fixfirst.tables.pandas_frames import is_pandas
+from fixfirst.tables.parquet import ParquetFile, describe
+from fixfirst.tables.write import atomic
+
+VERSION = 1
+FACTS, COPY = "table.json", "table.arrow"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table came from, and how it was taken."""
+
+    name: str
+    location: str | None
+    block_rows: int
+    layout: Layout = field(default_factory=Layout)
+    fingerprint: str | None = None  # once saved
+    copy: str | None = None  # the folder that it was restored from
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def save(folder: Path, origin: Origin, table: Any) -> None:
+    """`table` is a frame, or a tuple of Parquet files."""
+    facts: dict[str, Any] = {"version": VERSION, "origin": asdict(origin)}
+    if isinstance(table, tuple):
+        facts["files"] = {file.location: file.digest for file in table}
+    else:
+        with atomic(folder / COPY) as partial:
+            if is_pandas(table):
+                from fixfirst.tables.pandas_store import save_pandas
+
+                facts["pandas"] = save_pandas(table, partial)
+            else:
+                table.write_ipc(partial, compression="lz4")
+            facts["digest"] = _digest(partial)
+    with atomic(folder / FACTS) as partial:
+        partial.write_text(json.dumps(facts), encoding="utf-8")
+
+
+def restore(folder: Path) -> tuple[Origin, Any]:
+    """The origin, and a frame or a list of Parquet files."""
+    try:
+        facts = json.loads((folder / FACTS).read_text(encoding="utf-8"))
+        if facts["version"] != VERSION:
+            raise TableError(f"{folder} was written by another version of fixfirst. Open it with that version.")
+        origin = Origin(**facts["origin"] | {"layout": Layout(**facts["origin"]["layout"])})
+        origin = replace(origin, copy=folder.absolute().as_posix())
+        if "files" in facts:
+            return origin, [_unchanged(file, digest, str(origin.location)) for file, digest in facts["files"].items()]
+        if _digest(folder / COPY) != facts["digest"]:
+            raise ValueError("it is not the table that was reviewed")
+        if "pandas" not in facts:
+            return origin, pl.read_ipc((folder / COPY).read_bytes())
+        from fixfirst.tables.pandas_store import restore_pandas
+
+        return origin, restore_pandas(folder / COPY, facts["pandas"])
+    except FixfirstError:
+        raise
+    except ImportError:
+        raise TableError(f"The table in {folder} is a pandas frame. Install pandas to open it.") from None
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        raise TableError(
+            f"The copy of the table in {folder} is damaged ({error}). Restore the folder from a backup."
+        ) from None
+
+
+def _unchanged(location: str, digest: str, root: str) -> ParquetFile:
+    file = describe(location, root)
+    if file.digest != digest:
+        raise TableError(
+            f"{location} has changed since the work began, so the answers would land on other rows. Put it back as "
+            "it was, or start on the new table in a new folder."
+        )
+    return file

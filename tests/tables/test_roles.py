@@ -1,0 +1,185 @@
+import json
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fixfirst.errors import TableError
+from fixfirst.tables.frames import as_block
+from fixfirst.tables.roles import infer_schema
+from fixfirst.tables.schema import Column, Schema
+from fixfirst.tables.source import Source
+
+N = 600
+dice = np.random.default_rng(0)
+AMOUNTS = dice.gamma(2, 900, N).round(2)
+DAYS = [date(2023, 1, 1) + timedelta(int(n)) for n in dice.integers(0, 700, N)]
+WORDS = np.array(["late", "parcel", "broken", "very", "good", "never", "again", "box", "fine", "thanks"])
+
+
+def infer(columns, **options):
+    sample = Source.open(pl.DataFrame(columns)).sample()
+    return infer_schema(sample, **options), sample
+
+
+def values(schema, sample, name):
+    return sample.select(schema[name].values()).to_series().to_list()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "role"),
+    [
+        ("price", AMOUNTS, "number"),
+        ("price", [str(x) if n % 4 else "ask" for n, x in enumerate(AMOUNTS)], "number"),
+        ("price", [str(x) if n % 4 == 0 else "NA" for n, x in enumerate(AMOUNTS)], "number"),
+        ("weight", dice.integers(10_000, 1_000_000, N), "number"),
+        ("seconds", np.cumsum(dice.integers(1, 9000, N)) + 1_700_000_000, "number"),
+        ("year", np.arange(1400, 1400 + N), "number"),
+        ("paid", dice.integers(0, 2, N), "number"),
+        ("n", np.arange(N), "id"),
+        ("n", dice.permutation(3 * N)[:N] + 5000, "id"),
+        ("customerId", dice.integers(0, 10**9, N), "id"),
+        ("card", dice.integers(10**17, 10**18, N), "id"),
+        ("ref", [f"A-{n:05d}" for n in dice.permutation(N)], "id"),
+        ("store_id", dice.integers(0, 30, N), "category"),
+        ("area", [f"{n:05d}" for n in dice.integers(0, 40, N) * 1000], "category"),
+        ("children", dice.choice(["0", "1", "2", "3+"], N), "category"),
+        ("grade", dice.choice(["1st", "2nd", "9th", "11th"], N), "category"),
+        ("city", dice.choice(["New York", "Oslo", "NA"], N), "category"),
+        ("question", dice.choice(["was the parcel on time or not", "did you like the box"], N), "category"),
+        ("flag", dice.random(N) < 0.5, "category"),
+        ("review", [" ".join(dice.choice(WORDS, 6)) for _ in range(N)], "text"),
+        ("address", [f"{n} {dice.choice(WORDS)} street" for n in range(N)], "text"),
+        ("joined", DAYS, "date"),
+        ("ship_date", [f"{day:%Y%m%d}" for day in DAYS], "date"),
+    ],
+)
+def test_roles(name, cells, role):
+    assert infer({name: cells})[0][name].role == role
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{:,.2f}".format,
+        "${:,.2f}".format,
+        " {} ".format,
+        "{}%".format,
+        "{} oz.".format,
+        "{}kg".format,
+        lambda x: f"{x:.2f}".replace(".", ","),
+        lambda x: f"{x:,.2f} €".translate(str.maketrans(",.", ".,")),
+        lambda x: f"{x:,.2f}".translate(str.maketrans(",.", "\u00a0,")),
+    ],
+)
+def test_numbers_as_people_type_them(spell):
+    schema, sample = infer({"x": [spell(x) for x in AMOUNTS]})
+    assert values(schema, sample, "x") == AMOUNTS.tolist()
+    assert schema["x"].read(schema["x"].spell(pl.Series(AMOUNTS))).to_list() == AMOUNTS.tolist()
+
+
+def test_what_is_not_plainly_the_number_is_junk():
+    cells = pl.Series(["12 oz", "16 Ounces", "5 lb", "1001x", "1,2,3", "inf", "1.2k", "7:10", "", "(1.50)", "\u22123"])
+    assert Column("x", "number", unit="oz").read(cells).to_list() == [12, 16, *[None] * 7, -1.5, -3]
+
+
+def test_a_column_follows_the_decimal_mark_of_its_table_or_of_the_option():
+    counts = {"count": ["1.200", "15", "3"]}
+    assert values(*infer(counts), "count") == [1.2, 15, 3]
+    assert values(*infer(counts | {"price": ["1,5", "2,25", "3"]}), "count") == [1200, 15, 3]
+    assert values(*infer(counts, decimal=","), "count") == [1200, 15, 3]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%y",
+        "%Y/%m/%d",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%dT%H:%M:%SZ",
+    ],
+)
+def test_dates_in_the_usual_spellings(spelling):
+    moments = [datetime(day.year, day.month, day.day) for day in DAYS]
+    schema, sample = infer({"d": [*(moment.strftime(spelling) for moment in moments), "soon", "2020-02-03"]})
+    assert values(schema, sample, "d") == [*moments, None, datetime(2020, 2, 3)]
+    exact = pl.Series([datetime(2024, 3, 4), datetime(1924, 3, 4, 5, 6, 7)])
+    assert schema["d"].read(schema["d"].spell(exact)).equals(exact)
+
+
+def test_a_two_way_date_is_refused_only_where_a_model_would_use_it():
+    table = {"d": ["03/04/2024", "05/06/2024", "01/02/2024"], "x": [1.5, 2.5, 1.0], "y": ["a", "b", "a"]}
+    with pytest.raises(TableError, match=r"'03/04/2024'.*--dayfirst"):
+        infer(table, target="y")
+    assert values(*infer(table), "d") == [None] * 3
+    assert infer(table, target="y", ignore=["d"])[0]["d"].role == "ignored"
+    assert values(*infer(table, target="y", dayfirst=False), "d")[0] == datetime(2024, 3, 4)
+    assert values(*infer(table | {"e": ["31/01/2024"] * 3}, target="y"), "d")[0] == datetime(2024, 4, 3)
+
+
+def test_one_value_however_it_is_padded_or_its_accent_is_stored():
+    cells = pl.Series([" Zürich", "Zu\u0308rich", " ?", "N/A", "NA", "None"])
+    assert Column("c", "category").read(cells).to_list() == ["Zürich", "Zürich", None, None, "NA", "None"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "task"),
+    [
+        (dice.integers(0, 2, N), "classification"),
+        (dice.integers(1, 6, N).astype(str), "classification"),
+        (dice.choice(["yes", "no"], N), "classification"),
+        (dice.integers(0, 90, N), "regression"),
+        (np.arange(N), "regression"),
+        ([f"${x}" for x in AMOUNTS], "regression"),
+    ],
+)
+def test_tasks(cells, task):
+    schema, _ = infer({"x": AMOUNTS, "Y ": cells}, target="y")
+    assert (schema.target, schema.task) == ("Y ", task)
+    assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "lable"}, "no column 'lable' to predict. Did you mean 'label'"),
+        ({"target": "same"}, "only one class, 'a'"),
+        ({"target": "blank"}, "no values"),
+        ({"target": "code"}, "600 classes"),
+        ({"target": "label", "task": "regression"}, "Regression needs numbers"),
+        ({"target": "label", "task": "ranking"}, "'ranking' cannot be used"),
+        ({"target": "label", "id": "label"}, "is the target"),
+        ({"target": "label", "ignore": ["x", "same", "blank"]}, "No column is left"),
+        ({"roles": {"x": "float"}}, "not a role"),
+        ({"id": "key"}, "no column 'key'"),
+    ],
+)
+def test_settings_that_cannot_work(options, message):
+    table = {"x": AMOUNTS, "label": ["a", "b"] * 300, "same": ["a", "?"] * 300, "blank": [""] * N}
+    with pytest.raises(TableError, match=message):
+        infer(table | {"code": [f"c{n}" for n in range(N)]}, **options)
+
+
+def test_new_rows_are_read_by_their_own_habits():
+    schema, _ = infer({"x": AMOUNTS, "typed": AMOUNTS.astype(str), "d": DAYS})
+    new = {"extra": [0, 0], "D": ["03/04/2024", "31/01/2024"], "typed": ["1.200", "2,5"], "x ": ["$1,200", "junk"]}
+    read = as_block(pd.DataFrame(new), schema.columns).select(column.values() for column in schema.columns)
+    assert read.rows() == [(1200, 1200, datetime(2024, 4, 3)), (None, 2.5, datetime(2024, 1, 31))]
+    with pytest.raises(TableError, match="day or the month first"):
+        as_block(pl.DataFrame(new).head(1), schema.columns)
+    with pytest.raises(TableError, match="lack 'typed'"):
+        as_block(pl.DataFrame(new).drop("typed"), schema.columns)
+
+
+def test_adult_as_it_comes(shared):
+    sample = Source.open(shared / "data/adult/adult.data").sample()
+    schema = infer_schema(sample, target="column_15")
+    assert [c.name[7:] for c in schema.columns if c.role == "number"] == ["1", "3", "5", "11", "12", "13"]
+    assert values(schema, sample, "column_2").count(None) == 1836
