@@ -56,7 +56,7 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
         presentation = replace(
             Presentation.of(source, schema), dtypes=pl.Schema({**source.dtypes, LABEL: labels.dtype})
         )
-        if self.model is not None and not isinstance(self.model, str):
+        if self._foreign:
             return self._adopt_foreign(versions, presentation)
         loss = self.model or ("linear" if target.numeric else "logistic")
         return self._adopt_linear(LinearModel.fit(versions, schema, loss, versions[WEIGHT].to_numpy()), presentation)
@@ -159,7 +159,7 @@ def _unfitted(model: Any, schema: Schema, seed: int) -> _Predictor:
 
 def _inferred(source: Source, *, named: bool) -> tuple[Column, ...]:
     """An array of numbers is all features: it has no names by which to tell an id."""
-    roles = {} if named else dict.fromkeys(source.numeric, "number")
+    roles = {name: "number" for name, dtype in source.dtypes.items() if dtype.is_numeric() and not named}
     return tuple(infer_schema(source.sample(), roles=roles).features)
 
 
