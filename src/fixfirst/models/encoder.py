@@ -67,7 +67,9 @@ class Encoder:
     classes: tuple[str, ...]  # empty for regression
 
     @classmethod
-    def fit(cls, table: Block | Values, schema: Schema, weights: Floats | None = None) -> "Encoder":
+    def fit(
+        cls, table: Block | Values, schema: Schema, weights: Floats | None = None, max_terms: int = MAX_TERMS
+    ) -> "Encoder":
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights
         least = min(MIN_COUNT, max(1.0, weights.sum() / 100)) - 1e-3
@@ -77,7 +79,7 @@ class Encoder:
         terms = {}
         if counts := [_term_counts(values, c, weights) for c in schema.features if c.name in values.levels]:
             common = pl.concat(counts).filter(pl.col("count") >= least)
-            kept = common.sort("count", descending=True, maintain_order=True).head(MAX_TERMS)
+            kept = common.sort("count", descending=True, maintain_order=True).head(max_terms)
             by_column = kept.partition_by("column", as_dict=True)
             terms = {n: by_column[n,]["term"].sort() for n in schema.names if (n,) in by_column}
         classes: tuple[str, ...] = ()
@@ -95,6 +97,13 @@ class Encoder:
             for term in kept
         ]
         return ["intercept", *self.scales, *(f"{name} is missing" for name in self.flagged), *terms]
+
+    @property
+    def owners(self) -> list[str | None]:
+        """The table's column behind each column of the design."""
+        numbers = (c for c in self.schema.features if c.name in self.scales)
+        signals = [c.name for c in numbers for _ in _signals(c, np.empty(0))]
+        return [None, *signals, *self.flagged, *(name for name, kept in self.terms.items() for _ in range(len(kept)))]
 
     def read(self, table: Block | Values) -> Values:
         return table if isinstance(table, Values) else Values.of(table, modelled(self.schema))

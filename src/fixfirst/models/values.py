@@ -17,6 +17,10 @@ MISSING = -1
 Array = NDArray[Any]
 
 
+def _extended(known: pl.Series, levels: pl.Series) -> pl.Series:
+    return pl.concat([known, levels.filter(~levels.is_in(known.implode()))])
+
+
 def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints, pl.Series]:
     """Codes and levels. Only the distinct cells are parsed."""
     cells = block[column.name]
@@ -24,7 +28,7 @@ def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints,
     meanings = distinct.to_frame().select(column.values()).to_series()
     levels = meanings.drop_nulls().unique().sort()
     if known is not None:
-        levels = pl.concat([known, levels.filter(~levels.is_in(known.implode()))])
+        levels = _extended(known, levels)
     if levels.is_empty():
         return np.full(len(cells), MISSING, np.int32), levels
     if cells.dtype == pl.String:
@@ -82,6 +86,15 @@ class Values:
 
     def having(self, arrays: Mapping[str, Array]) -> "Values":
         return replace(self, arrays={**self.arrays, **arrays})
+
+    def coded_as(self, known: Mapping[str, pl.Series]) -> "Values":
+        """The same values, with the codes of the known levels; other levels follow them."""
+        arrays, levels = dict(self.arrays), dict(self.levels)
+        for name, own in self.levels.items():
+            if name in known and not own.head(len(known[name])).equals(known[name]):
+                levels[name] = _extended(known[name], own)
+                arrays[name] = np.append(positions(own, levels[name]), np.int32(MISSING))[self[name]]
+        return Values(self.rows, arrays, levels)
 
     def text(self, column: Column, array: Array) -> pl.Series:
         """Values of this column as the text of its cells."""

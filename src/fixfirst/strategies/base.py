@@ -62,8 +62,8 @@ class Lesson(Protocol):
     def proposer(self, *, with_target: bool) -> Callable[[Block], Proposals]:
         """Learned repairs for a block, the answers not applied. Without the target, it serves new rows."""
 
-    def model(self) -> LinearModel:
-        """For clean rows."""
+    def model(self, *, quick: bool = False) -> LinearModel:
+        """For clean rows. If `quick`, a close likeness will do, so long as it costs no pass over a large table."""
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
         """For new rows that are as dirty as the table was, once `repair` has been through them."""

@@ -1,0 +1,169 @@
+"""Correct the model with the audit, for the faults that the repairs get wrong or know nothing of.
+
+ActiveClean steps along the audit's estimate of the clean gradient. Here each candidate minimises
+
+    sum_i w_i [ loss(true row i; coef + step) - c * gradient(repaired row i) . step ]  +  a prior on the step,
+
+which for c = 1 has that same unbiased gradient with most of its variance removed, and for c = 0 is a fit to the audit
+alone. The prior is loose along the few directions in which faults usually push a model, and tight elsewhere. The
+candidates are mixed by cross-validation, and the mix is used only as far as its held-out gain is beyond doubt.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Mask
+from fixfirst.audit.trial import FOLDS, Trial
+from fixfirst.models.curvature import Curvature
+from fixfirst.models.solver import descend
+
+LOOSE = 0.5  # the prior's standard deviation along a loose direction, in logits or in residual deviations
+FEWEST = 20  # audit rows
+HINT_NATS = 1.5  # candidates are not even fitted unless the audit's gradient promises this much
+GATE = (2.0, 5.0)  # held-out nats: no correction below the first, all of it from the second
+MIXING_STEPS = 5
+STRIDES = np.array([0.12, 0.25, 0.5, 0.75, 1.0])
+
+
+class Recipe(NamedTuple):
+    directions: int | None  # how many of the loose directions, per output; None for all
+    tight: float  # the excess loss, in nats a row, that the prior expects in all other directions together
+    control: float  # c
+
+
+RECIPES = (
+    Recipe(2, 0, 1),
+    Recipe(None, 0, 1),
+    Recipe(None, 0, 0),
+    Recipe(None, 0.02, 1),
+    Recipe(None, 0.1, 0),
+    Recipe(None, 2, 0),
+)
+
+
+class Correction(NamedTuple):
+    step: Floats
+    fold_steps: list[Floats]  # each found without its fold's answers
+    gain: float  # held out, in loss summed over the table
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    trial: Trial
+    curvature: Curvature
+    loose: Floats  # directions, each width by outputs
+    weights: Floats  # per answer, scaled so that summed losses are nats
+    unit: float  # of loss: the residual variance for regression, else 1
+    rows: float  # that H sums over
+
+    def pull(self, coef: Floats, keep: Mask) -> Floats:
+        """The repaired rows' gradient."""
+        part = self.trial.unseen
+        slopes = self.trial.loss.at(part.design.times(coef), part.y)[1]
+        return part.design.sums(slopes * (part.weights * (self.weights * keep)[part.of])[:, None])
+
+    def steps(self, coef: Floats, keep: Mask) -> list[Floats]:
+        true, loss = self.trial.true, self.trial.loss
+        weights, eta, pull = (
+            true.weights * (self.weights * keep)[true.of],
+            true.design.times(coef),
+            self.pull(coef, keep),
+        )
+        moves = np.stack([true.design.times(direction) for direction in self.loose])
+        bend = np.einsum("aik,bik->ab", moves * (loss.curvature(eta, true.y) * weights[:, None]), moves)
+        return [self._step(recipe, eta, weights, pull * recipe.control, bend) for recipe in RECIPES]
+
+    def _step(self, recipe: Recipe, eta: Floats, weights: Floats, pull: Floats, bend: Floats) -> Floats:
+        """The step is  loose' u + scale L'^-1 v,  with u and v standard normal under the prior."""
+        true, shape = self.trial.true, pull.shape
+        count = len(self.loose) if recipe.directions is None else recipe.directions * shape[1]
+        loose, free = self.loose[:count].reshape(count, -1), pull.size if recipe.tight else 0
+        scale = np.sqrt(2 * recipe.tight * self.unit * self.rows / pull.size)
+        inverse = np.linalg.inv(bend[:count, :count] + np.eye(count))
+
+        def step(point: Floats) -> Floats:
+            along: Floats = (point[:count] @ loose).reshape(shape)
+            return along + scale * self.curvature.unwhiten(point[count:], shape) if free else along
+
+        def at(point: Floats) -> tuple[float, Floats]:
+            move = step(point)
+            losses, slopes = self.trial.loss.at(eta + true.design.times(move), true.y)
+            gradient = true.design.sums(slopes * weights[:, None]) - pull
+            rest = scale * self.curvature.whiten(gradient)[0] if free else np.empty(0)
+            value = weights @ losses - np.vdot(pull, move) + point @ point / 2
+            return float(value), np.concatenate([loose @ gradient.ravel(), rest]) + point
+
+        def newton(v: Floats) -> Floats:
+            return np.concatenate([inverse @ v[:count], v[count:] / (1 + scale**2 * weights.sum() / self.rows)])
+
+        return step(descend(at, np.zeros(count + free), newton, 25, 1e-4)[0])
+
+
+def _gain(true_gains: Floats, foreseen: Floats, weights: Floats) -> Floats:
+    """Summed held-out gains, per candidate in the last axis but one, less as much of the repaired rows' as calms them."""
+    gains, control = true_gains * weights, foreseen * weights
+    centred = control - control.mean(axis=-1, keepdims=True)
+    c = np.clip((gains * centred).sum(axis=-1) / ((centred**2).sum(axis=-1) + 1e-12), 0, 1)
+    total: Floats = gains.sum(axis=-1) - c * control.sum(axis=-1)
+    return total
+
+
+def _mix(problem: _Problem, coefs: Sequence[Floats], steps: Sequence[Sequence[Floats]]) -> tuple[Floats, float]:
+    """Weights of the candidates, by greedy steps from none at all, and their held-out gain in nats."""
+    trial, weights = problem.trial, problem.weights * problem.trial.audit.by_lot
+    true, unseen, candidates = trial.true, trial.unseen, list(zip(*steps, strict=True))
+    eta, slopes = true.scores(coefs), trial.loss.at(unseen.scores(coefs), unseen.y)[1]
+    moves = np.stack([true.scores(candidate) for candidate in candidates])
+    foreseen = np.stack([-unseen.by_row((slopes * unseen.scores(c)).sum(axis=1), trial.count) for c in candidates])
+    before, mix, best = trial.loss.at(eta, true.y)[0], np.zeros(len(candidates)), 0.0
+    corners = np.vstack([np.eye(len(candidates)), mix])
+    for _ in range(MIXING_STEPS):
+        tries = (mix + STRIDES[:, None, None] * (corners - mix)).reshape(-1, len(mix))
+        gains = np.stack([before - trial.loss.at(eta + np.tensordot(t, moves, 1), true.y)[0] for t in tries])
+        nats = _gain(true.by_row(gains.T, trial.count).T, tries @ foreseen, weights)
+        if nats.max() < best + 0.05:
+            break
+        mix, best = tries[nats.argmax()], float(nats.max())
+    return mix, best
+
+
+def correct(
+    trial: Trial,
+    coef: Floats,
+    coefs: Sequence[Floats],
+    curvature: Curvature,
+    rows: float,
+    directions: Sequence[Floats],
+    rivals: Sequence[Floats],
+) -> Correction:
+    """`coefs` are `coef` without each fold, and H sums over `rows`. `rivals` are other models, to be mixed in as they are."""
+    audit, true, nothing = trial.audit, trial.true, np.zeros_like(coef)
+    none = Correction(nothing, [nothing] * FOLDS, 0.0)
+    shares = true.weights * audit.weights[true.of]
+    if audit.by_lot.sum() < FEWEST or not shares.any():
+        return none
+    unit = (
+        1.0
+        if trial.classes
+        else max(float(np.average((true.scores(coefs) - true.y)[:, 0] ** 2, weights=shares)), 1e-300)
+    )
+    sizes = [np.sqrt(np.average((true.design.times(d) ** 2).sum(axis=1), weights=shares)) for d in directions]
+    loose = np.stack([d * LOOSE * np.sqrt(unit) / (size or np.inf) for d, size in zip(directions, sizes, strict=True)])
+    to_nats = audit.weights.sum() / (audit.weights**2).sum() / unit
+    problem = _Problem(trial, curvature, loose, audit.weights * to_nats, unit, rows)
+    folds = np.zeros(trial.count, int)
+    folds[true.of] = true.folds
+    steps = [
+        [*problem.steps(own, (folds != fold) | ~audit.by_lot), *(rival - own for rival in rivals)]
+        for fold, own in enumerate(coefs)
+    ]
+    mix, nats = _mix(problem, coefs, steps)
+    if nats <= GATE[0]:
+        return none
+    mix *= min(1.0, (nats - GATE[0]) / (GATE[1] - GATE[0]))
+    final = [*problem.steps(coef, np.ones(trial.count, bool)), *(rival - coef for rival in rivals)]
+    mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
+    return Correction(mixed[0], mixed[1:], nats / to_nats)

@@ -1,0 +1,180 @@
+"""Learned repairs in the user's terms: a proposal for each doubtful cell, and a sentence for each fault."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints
+from fixfirst.faults.kinds.base import Reversible, ValueFault
+from fixfirst.faults.kinds.default import Default
+from fixfirst.faults.kinds.labels import ANY, Flip
+from fixfirst.faults.labelling import class_of
+from fixfirst.faults.learning import Learning
+from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
+from fixfirst.faults.repairs import ValueRepairs, Weighed, as_array
+from fixfirst.faults.segments import Segment, where
+from fixfirst.faults.weighing.column import Verdicts
+from fixfirst.models.values import Values
+from fixfirst.patterns import Example, Pattern
+from fixfirst.rules.sql import identifier, literal
+from fixfirst.tables.schema import ROW, Column
+
+DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal
+EXAMPLES = 5
+RULE_PURITY = 0.97  # a range becomes a rule only if this share of its cells is struck
+LABEL_CAUTION = 0.75  # a power on a label's odds: far from its data, a linear model is surer than it should be
+
+
+def _proposals(
+    values: Values, column: Column, at: Ints, offers: Floats, sure: Floats, doubt: Floats, why: pl.DataFrame
+) -> Proposals:
+    texts = values.text(column, as_array(values, column.name, offers))
+    cells = {ROW: values.rows[at], "column": column.name, "value": texts, "confidence": sure, "doubt": doubt}
+    return pl.DataFrame(cells).hstack(why).cast(PROPOSAL) if len(at) else no_proposals()
+
+
+def _why(keys: Sequence[str], reasons: Sequence[str], which: Ints) -> pl.DataFrame:
+    return pl.DataFrame({"pattern": keys, "reason": reasons})[which]
+
+
+def _swap_words(columns: tuple[Column, Column]) -> str:
+    return f"{columns[0].name} and {columns[1].name} are swapped"
+
+
+def _flip_words(repairs: ValueRepairs, flip: Flip) -> str:
+    assert repairs.classes is not None
+    target, names = repairs.schema.target, list(repairs.classes)
+    if flip.seen == len(names):
+        return f"{target} is missing" + ("" if flip.truth == ANY else f" when it should say {names[flip.truth]}")
+    if flip.seen == ANY:
+        return f"{target} holds another class, at random"
+    return f"{target} says {names[flip.seen]} when it should say {names[flip.truth]}"
+
+
+def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
+    """Per row: the chance of each class other than the one seen, the flip behind each, and the label seen."""
+    labels = weighed.repairs.labels
+    assert labels is not None
+    turns = range(3 if weighed.unsure().any() else 1)
+    weighings = [labels.weigh(weighed.values, weighed.draw(0, turn), weighed.repairs.held_back) for turn in turns]
+    seen = class_of(weighed.values, labels.column.name, labels.classes)
+    owner = weighings[0][1]
+    return np.mean([chances for chances, _ in weighings], axis=0) * (owner >= 0), owner, seen
+
+
+def propose(weighed: Weighed) -> Proposals:
+    values, repairs, found = weighed.values, weighed.repairs, [no_proposals()]
+    for name, verdicts in weighed.verdicts.items():
+        of_row, faults = verdicts.cases.of_row, verdicts.weigher.faults
+        at = np.flatnonzero((verdicts.chances[0] < 1 - DOUBTFUL)[of_row])
+        offer, sure, cause = (part[of_row[at]] for part in verdicts.best())
+        why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
+        known = sure >= DOUBTFUL
+        offers = np.where(known, offer, np.nan)
+        found.append(
+            _proposals(
+                values, verdicts.weigher.column, at, offers, sure * known, 1 - verdicts.chances[0, of_row[at]], why
+            )
+        )
+    for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
+        at = np.flatnonzero(chances > DOUBTFUL)
+        why = _why([swap.key], [_swap_words(swap.columns)], np.zeros(len(at), int))
+        for column, other in (swap.columns, swap.columns[::-1]) if len(at) else ():
+            found.append(_proposals(values, column, at, weighed.as_seen[other.name][at], chances[at], chances[at], why))
+    if (labels := repairs.labels) and labels.column.name in values.arrays:
+        chances, owner, _ = _label_chances(weighed)
+        at = np.flatnonzero(chances.sum(axis=1) > DOUBTFUL)
+        best, doubt = chances[at].argmax(axis=1), np.minimum(chances[at].sum(axis=1), 1)
+        sure = np.clip(chances[at, best], 1e-9, 1 - 1e-9)
+        sure = 1 / (1 + (1 / sure - 1) ** LABEL_CAUTION)
+        codes = np.array([values.levels[labels.column.name].index_of(name) for name in labels.classes], float)
+        why = _why(labels.keys, [_flip_words(repairs, flip) for flip in labels.fitted.flips], owner[at, best])
+        found.append(_proposals(values, labels.column, at, codes[best], sure, doubt, why))
+    return (
+        pl.concat(found)
+        .sort("confidence", descending=True, maintain_order=True)
+        .unique([ROW, "column"], keep="first", maintain_order=True)
+    )
+
+
+def _about(rows: float) -> str:
+    count = round(float(f"{rows:.2g}"))
+    return f"about {count:,} rows" if count > 1 else "about 1 row"
+
+
+def _sentence(words: str, rows: float, segments: Sequence[Segment], hits: Floats, values: Values) -> str:
+    if not segments:
+        return f"{words} in {_about(rows)}"
+    inside = hits[np.logical_or.reduce([segment.holds(values) for segment in segments])].sum() / max(hits.sum(), 1e-9)
+    return f"{words} in {_about(rows)}, {'' if inside > 0.95 else 'most often '}{where(segments)}"
+
+
+def _rule(column: Column, fault: ValueFault, verdicts: Verdicts, k: int) -> Mapping[str, Any] | None:
+    """A rule can say a fault that the cell's value gives away."""
+    if column.role != "number":
+        return None
+    cell, name = identifier(column.name), f"{column.name} {fault.phrase}"
+    counts = np.bincount(verdicts.cases.of_row)
+    struck = verdicts.chances[1 + k] * counts
+    sure = verdicts.seen[(verdicts.chances[1 + k] > 0.9) & ~np.isnan(verdicts.seen)]
+    if not len(sure) or not isinstance(fault, Reversible | Default):
+        return None
+    low, high = float(sure.min()), float(sure.max())
+    inside = (verdicts.seen >= low) & (verdicts.seen <= high)
+    if struck[inside].sum() < RULE_PURITY * counts[inside].sum():
+        return None
+    if isinstance(fault, Default):
+        return {"rule": [{"name": name, "check": f"{cell} <> {literal(low)}", "repair": {column.name: []}}]}
+    check = f"{cell} NOT BETWEEN {literal(low)} AND {literal(high)}"
+    return {"rule": [{"name": name, "check": check, "repair": {column.name: [fault.sql(cell)]}, "otherwise": "keep"}]}
+
+
+def _accounts(weighed: Weighed) -> Iterator[tuple[str, str, tuple[str, ...], str, Sequence[Segment], Floats, Any]]:
+    """Per fault: its key, kind, columns, words, segments, each row's chance of it, and its rule."""
+    repairs = weighed.repairs
+    for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
+        yield swap.key, "swap", tuple(c.name for c in swap.columns), _swap_words(swap.columns), (), chances, None
+    for name, verdicts in weighed.verdicts.items():
+        weigher = verdicts.weigher
+        for k, fault in enumerate(weigher.faults):
+            hits, rule = verdicts.chances[1 + k, verdicts.cases.of_row], _rule(weigher.column, fault, verdicts, k)
+            yield fault.key, fault.kind, (name,), f"{name} {fault.phrase}", weigher.segments[k], hits, rule
+    if labels := repairs.labels:
+        chances, owner, _ = _label_chances(weighed)
+        for k, (key, flip) in enumerate(zip(labels.keys, labels.fitted.flips, strict=True)):
+            hits = (chances * (owner == k)).sum(axis=1)
+            yield key, "label", (labels.column.name,), _flip_words(repairs, flip), flip.segments, hits, None
+
+
+def patterns(learning: Learning) -> list[Pattern]:
+    """The faults in values, those that touch most rows first. Rejected ones are described as if they were not."""
+    material, found = learning.material, []
+    unrestrained = replace(learning.repairs, held_back=(), vetoes={})
+    weighed = unrestrained.weigh(material.table, learning.strata(slice(len(material.table))))
+    sure = (
+        propose(weighed)
+        .filter(pl.col("confidence") >= 0.5)
+        .unique(["pattern", "value"], keep="first", maintain_order=True)
+    )
+    scale = learning.study.engine.height / len(material.table)
+    for key, kind, columns, words, segments, hits, rule in _accounts(weighed):
+        shown = np.flatnonzero(learning.examples.get(key, np.zeros(0, bool)))
+        rows = max(hits.sum() * scale, len(shown))
+        if rows < 0.5:
+            continue
+        column, answers, sample = material.schema[columns[0]], learning.answers, learning.study.sample
+        before, after = (part[shown[:2]].select(column.text()).to_series() for part in (answers.seen, answers.truth))
+        examples = [
+            Example(int(row), column.name, b, a) for row, b, a in zip(answers.rows[shown], before, after, strict=False)
+        ]
+        more = sure.filter(pl.col("pattern") == key, pl.col("column") == column.name, ~pl.col(ROW).is_in(answers.rows))
+        more = more.head(EXAMPLES - len(examples)).join(
+            sample.select(ROW, old=column.text()), on=ROW, maintain_order="left"
+        )
+        examples += [Example(row, column.name, old, new) for row, old, new in more.select(ROW, "old", "value").rows()]
+        sentence = _sentence(words, rows, segments, hits, weighed.values)
+        found.append(Pattern(key, kind, columns, sentence, round(rows), tuple(examples), rule=rule))
+    return sorted(found, key=lambda pattern: -pattern.rows)

@@ -1,0 +1,107 @@
+"""A wrong unit, sign or offset: seen = scale * true + shift, then rounded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Mask
+from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, saving
+from fixfirst.faults.marginal import FULL, STEPS, decimals
+
+# Any one correction fits some scale and some shift. What a map costs to state, in nats, keeps that from counting.
+COST_FAMILIAR = 2.0
+COST_BASE = 2.5
+COST_PER_DIGIT = np.log(10)
+SEEDS = 24  # corrections that maps are tried from
+
+_UNITS = (60, 3600, 12, 24, 7, 52, 365, 1024, 2.54, 25.4, 0.3048, 1.609344, 0.45359237, 28.349523125, 3.785411784)
+_FACTORS = np.array([*10.0 ** np.arange(1, 10), *_UNITS])
+FAMILIAR = [(-1.0, 0.0), (1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15)]
+FAMILIAR += [(float(scale), 0.0) for scale in (*_FACTORS, *1 / _FACTORS)]
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(Reversible):
+    scale: float
+    shift: float
+    rounding: int  # the decimals that struck cells show
+    usual: int  # the decimals that true values have
+    sign: int  # of the only true values that it strikes; 0 for all
+
+    def undo(self, seen: Floats) -> tuple[Floats, Floats]:
+        exact = (seen - self.shift) / self.scale
+        slack = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
+        rounded = np.round(exact, self.usual) if self.usual < FULL else exact
+        truth = np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
+        return np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack
+
+    def threatens(self, truth: Floats) -> Mask:
+        moved: Mask = np.abs(truth * (self.scale - 1) + self.shift) > STEPS[self.rounding] / 2
+        return moved & (truth * self.sign > 0) if self.sign else moved
+
+    def sql(self, cell: str) -> str:
+        moved = f"({cell} {'-' if self.shift > 0 else '+'} {abs(self.shift):.12g})" if self.shift else cell
+        if abs(self.scale) != 1:
+            moved += f" / {self.scale:.12g}" if abs(self.scale) > 1 else f" * {1 / self.scale:.12g}"
+        return f"ROUND({'-' * (self.scale == -1)}{moved}, {self.usual})"
+
+
+def _phrase(scale: float, shift: float) -> str:
+    if scale == -1:
+        return f"is reversed ({shift:.6g} minus the true value)" if shift else "has the wrong sign"
+    if scale == 1:
+        return f"is {abs(shift):.6g} too {'high' if shift > 0 else 'low'}"
+    if shift or scale < 0:
+        return f"is on another scale ({scale:.6g} times the true value {'+-'[shift < 0]} {abs(shift):.6g})"
+    if 0.5 < scale < 1.5:
+        return f"is {abs(scale - 1) * 100:.3g}% too {'high' if scale > 1 else 'low'}"
+    return f"is {scale:.6g} times too large" if scale > 1 else f"is {1 / scale:.6g} times too small"
+
+
+def _shortened(number: float) -> list[tuple[float, float]]:
+    """The number to 1, 2, ... significant digits, each with its cost."""
+    return [(float(f"{number:.{digits}g}"), digits * COST_PER_DIGIT) for digits in (1, 2, 3, 4, 5, 6, 9)]
+
+
+def _maps(seen: Floats, truth: Floats) -> dict[tuple[float, float], float]:
+    """Maps that some of the corrections suggest, each with its cost."""
+    costs: list[tuple[float, float, float]] = []
+    order = np.argsort(-np.abs(truth), kind="stable")  # the largest values pin a scale down best
+    seeds = order[np.unique(np.linspace(0, len(order) - 1, SEEDS).astype(int))]
+    for s, t in zip(seen[seeds].tolist(), truth[seeds].tolist(), strict=True):
+        costs += [(1.0, shift, cost) for shift, cost in _shortened(s - t)]
+        if s * t > 0:
+            costs += [(scale, 0.0, cost) for scale, cost in _shortened(s / t)]
+            costs += [(1 / inverse, 0.0, cost) for inverse, cost in _shortened(t / s)]
+    for a, b in zip(seeds, np.roll(seeds, len(seeds) // 2), strict=True):
+        if len(seen) > 2 and truth[a] != truth[b] and seen[a] != seen[b]:
+            for scale, cost in _shortened((seen[a] - seen[b]) / (truth[a] - truth[b]))[:5]:
+                costs += [(scale, shift, cost + more) for shift, more in _shortened(seen[a] - scale * truth[a])[:5]]
+    cheapest_last = sorted(costs, key=lambda entry: -entry[2])
+    return {(scale, shift): COST_BASE + cost for scale, shift, cost in cheapest_last} | dict.fromkeys(
+        FAMILIAR, COST_FAMILIAR
+    )
+
+
+def find(corrections: Corrections) -> Finding | None:
+    if corrections.levels is not None:
+        return None
+    seen, truth = corrections.seen, corrections.truth
+    maps, shown = _maps(seen, truth), decimals(seen)
+    scales, shifts = np.array(list(maps)).T
+    # A cell that ends in zeros shows fewer decimals than it was rounded to, so a map must also explain most of the move.
+    tolerance = np.minimum(STEPS[shown] / 2, np.abs(seen - truth) / 4) + 1e-9 * np.abs(seen)
+    misses = np.abs(scales[:, None] * truth + shifts[:, None] - seen) / tolerance
+    nats = saving(misses <= 1, corrections.by_chance()) - np.array(list(maps.values()))
+    best = int(np.argmax(nats - 0.3 * np.where(misses <= 1, misses, 0).sum(axis=1)))
+    scale, shift, matched = float(scales[best]), float(shifts[best]), misses[best] <= 1
+    if not matched.any():
+        return None
+    signs = np.unique(np.sign(truth[matched]))
+    sign = int(signs[0]) if (scale, shift) == (-1, 0) and len(signs) == 1 else 0
+    digits = corrections.sound.digits
+    usual = int(np.searchsorted(np.cumsum(digits - digits.min()), 0.9 * (digits - digits.min()).sum()))
+    key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
+    kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
+    fault = Affine(key, kind, _phrase(scale, shift), scale, shift, int(shown[matched].max()), usual, sign)
+    return Finding(float(nats[best]), fault, matched)

@@ -1,0 +1,106 @@
+"""What a kind of fault is shown, and what it finds."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.faults.marginal import STEPS, Marginal, Places, decimals
+from fixfirst.tables.schema import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """Corrected cells of one column. Levels are their codes as floats; NaN is an empty cell."""
+
+    column: Column
+    levels: pl.Series | None
+    sound: Marginal  # of the true values in all the answers
+    at: Ints  # among the answers
+    seen: Floats
+    truth: Floats
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def only(self, keep: Mask) -> "Corrections":
+        return replace(self, at=self.at[keep], seen=self.seen[keep], truth=self.truth[keep])
+
+    def name(self, value: float) -> str:
+        return f"{value:.10g}" if self.levels is None else str(self.levels[int(value)])
+
+    def share_of_table(self, values: Floats) -> Floats:
+        ruler = self.sound.ruler
+        share: Floats = ruler.counts[np.searchsorted(ruler.support, values)] / max(ruler.counts.sum(), 1)
+        return share
+
+    def by_chance(self) -> Floats:
+        """The chance that mere noise would write what each cell shows."""
+        ruler = self.sound.ruler
+        as_another_row = self.sound.mass(ruler.locate(self.seen))
+        if self.levels is not None:
+            return (as_another_row + 1 / len(ruler.support)) / 2
+        reach = 2 * np.maximum(np.abs(self.seen - self.truth), ruler.spread)
+        return np.clip(STEPS[decimals(self.seen)] / reach, as_another_row / 2, 1)
+
+
+def saving(matched: Mask, by_chance: Floats) -> Floats:
+    """The nats by which a fault that yields the matched cells for certain beats noise, one row of `matched` per fault.
+
+    It is the log ratio of a mixture, share * fault + (1 - share) * noise, to noise alone.
+    """
+    share = matched.mean(axis=-1, keepdims=True)
+    nats: Floats = np.log(np.where(matched, share / by_chance, 0) + np.maximum(1 - share, 1e-9)).sum(axis=-1)
+    return nats
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    key: str
+    kind: str
+    phrase: str  # follows the column's name: "is 100 times too large"
+
+
+@dataclass(frozen=True, eq=False)
+class Reversible(Fault):
+    """What a cell shows determines what it was."""
+
+    def undo(self, seen: Floats) -> tuple[Floats, Floats | float]:
+        """The true values, NaN where this fault cannot have been at work, and how far rounding may have moved them."""
+        raise NotImplementedError
+
+    def threatens(self, truth: Floats) -> Mask:
+        """Which true values this fault can strike."""
+        raise NotImplementedError
+
+    def sql(self, cell: str) -> str:
+        """The true value, as an expression in the cell."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Erasing(Fault):
+    """The true value is lost: P(seen | true) = emission(seen) * kernel(the cell of seen, true)."""
+
+    def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
+        """`sound` is the chance of each seen value among sound cells."""
+        raise NotImplementedError
+
+    def kernel(self, low: Floats, high: Floats) -> Floats | None:
+        """Cells of the ruler by ranges of the true value; None if the true value makes no difference."""
+        return None
+
+    def refitted(self, struck: Floats) -> "Erasing":
+        """Given how many of the table's cells it is thought to have struck, per value of the support."""
+        return self
+
+
+ValueFault: TypeAlias = Reversible | Erasing
+
+
+class Finding(NamedTuple):
+    nats: float  # what it saves over noise, less the cost of stating it
+    fault: ValueFault
+    matched: Mask  # among the corrections

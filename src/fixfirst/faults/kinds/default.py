@@ -1,0 +1,42 @@
+"""A default, a sentinel or a gap stands in for the value."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fixfirst.arrays import Floats
+from fixfirst.faults.kinds.base import Corrections, Erasing, Finding, saving
+from fixfirst.faults.marginal import Places
+
+COST = 2.0  # nats
+COST_UNFAMILIAR = 2.5  # more, while only one true value has been seen behind it
+COMMON = 0.03  # a stand-in recurs: the further its share of the table falls short of this, the more it costs
+FAMILIAR = re.compile(r"0|-1|-?9{2,}(\.9+)?|-?10{3,}")
+
+
+@dataclass(frozen=True, eq=False)
+class Default(Erasing):
+    value: float  # NaN for a gap
+
+    def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
+        return (np.isnan(seen) if np.isnan(self.value) else seen == self.value) * 1.0
+
+
+def gap(corrections: Corrections) -> Default:
+    return Default(f"{corrections.column.name}:missing", "missing", "is missing", np.nan)
+
+
+def find(corrections: Corrections) -> Finding:
+    values = np.unique(corrections.seen)
+    matched = corrections.seen == values[:, None]
+    familiar = np.array([bool(FAMILIAR.fullmatch(corrections.name(value))) for value in values])
+    varied = np.array([np.ptp(corrections.truth[row]) > 0 for row in matched])
+    rarity = np.maximum(0, np.log(COMMON / np.maximum(corrections.share_of_table(values), 1e-6)))
+    cost = COST + np.where(familiar, 0.5, 1.5) * rarity + COST_UNFAMILIAR * ~(familiar | varied)
+    nats = saving(matched, corrections.by_chance()) - cost
+    best = int(np.argmax(nats))
+    name = corrections.name(values[best])
+    phrase = f"holds {name} in place of its true value"
+    fault = Default(f"{corrections.column.name}:default {name}", "default", phrase, float(values[best]))
+    return Finding(float(nats[best]), fault, matched[best])

@@ -1,0 +1,105 @@
+"""The weigher for a target of classes: each row's chance of each class, given its features and the label it shows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints
+from fixfirst.faults.kinds import labels
+from fixfirst.faults.kinds.default import Default
+from fixfirst.faults.kinds.labels import ANY, Flip, Flips, Labelled
+from fixfirst.faults.material import Material
+from fixfirst.models.design import Design
+from fixfirst.models.encoder import MAX_TERMS
+from fixfirst.models.losses import loss_named
+from fixfirst.models.smooth import Smooth
+from fixfirst.models.solver import minimise
+from fixfirst.models.values import Values, positions
+from fixfirst.tables.schema import Column
+
+
+def class_names(material: Material) -> pl.Series:
+    return material.table.levels[str(material.schema.target)].gather(material.classes)
+
+
+def class_of(values: Values, target: str, classes: pl.Series) -> Ints:
+    """Each row's class; the number of classes if it has no label."""
+    at = np.append(positions(values.levels[target], classes), -1)
+    return np.where(at < 0, len(classes), at)[values[target]]
+
+
+def answered_classes(material: Material) -> tuple[Ints, Ints]:
+    """Per answer: the label seen, and the true class or -1."""
+    target, classes = str(material.schema.target), class_names(material)
+    truth = class_of(material.truth, target, classes)
+    return class_of(material.seen, target, classes), np.where(
+        material.usable[target] & (truth < len(classes)), truth, -1
+    )
+
+
+def flip_key(target: str, classes: pl.Series, flip: Flip) -> str:
+    names = [*classes, "missing", "any"]
+    return f"{target}:{names[flip.truth]} as {names[flip.seen]}"
+
+
+@dataclass(frozen=True, eq=False)
+class LabelWeigher:
+    column: Column
+    classes: pl.Series
+    smooth: Smooth
+    tells: tuple[tuple[str, float], ...]  # stand-ins in other columns: that a value was lost may itself tell the class
+    fitted: Flips
+
+    @classmethod
+    def learn(cls, material: Material, drawn: Values) -> "LabelWeigher | None":
+        """`drawn` is the material's evidence with its features repaired."""
+        column, classes = material.schema[str(material.schema.target)], class_names(material)
+        seen, truth = answered_classes(material)
+        if not ((seen != truth) & (truth >= 0)).any():
+            return None
+        tells = tuple(
+            (name, fault.value)
+            for name, found in material.discoveries.items()
+            for fault in found.faults
+            if isinstance(fault, Default) and name not in drawn.levels
+        )
+        smooth = Smooth.fit(drawn, material.schema.features, MAX_TERMS)
+        weigher = cls(column, classes, smooth, tells, Flips((), np.empty(0)))
+        rows = weigher._labelled(material, drawn)
+        y = np.eye(len(classes) + 1)[rows.seen, int(len(classes) == 2) : -1]
+        loss = loss_named("logistic", len(classes))
+        coef, _ = minimise(rows.design, loss, y, 1.0 * (rows.seen < len(classes)), tolerance=1e-3)
+        flips = labels.shown(seen, truth, len(classes))
+        return replace(weigher, fitted=labels.learn(flips, coef, rows, material.atlas, column.name))
+
+    def refitted(self, material: Material, drawn: Values) -> "LabelWeigher":
+        return replace(self, fitted=labels.refit(self.fitted, self._labelled(material, drawn)))
+
+    def _labelled(self, material: Material, drawn: Values) -> Labelled:
+        seen, target = material.evidence.values, self.column.name
+        truth = class_of(material.truth, target, self.classes)
+        truth = np.where(material.usable[target] & (truth < len(self.classes)), truth, -1)
+        return Labelled(seen, self._design(seen, drawn), class_of(seen, target, self.classes), len(self.classes), truth)
+
+    def _design(self, seen: Values, drawn: Values) -> Design:
+        lost = [1.0 * (np.isnan(seen[name]) if np.isnan(value) else seen[name] == value) for name, value in self.tells]
+        return self.smooth.design(drawn, lost)
+
+    @property
+    def keys(self) -> list[str]:
+        return [flip_key(self.column.name, self.classes, flip) for flip in self.fitted.flips]
+
+    def weigh(self, seen: Values, drawn: Values, held_back: Collection[str]) -> tuple[Floats, Ints]:
+        """Rows by classes: the chances, and the flip that each would imply, or -1. A row with no label has no chances
+        unless labels go missing from some class more than others: it would only repeat what the model believes."""
+        label, count = class_of(seen, self.column.name, self.classes), len(self.classes)
+        _, chances, channel = self.fitted.chances(seen, self._design(seen, drawn), label, count)
+        owner = channel.owner.T[label]
+        chances *= np.append([key not in held_back for key in self.keys], False)[owner]
+        labelled = np.flatnonzero(label < count)
+        chances[labelled, label[labelled]] = 1 - chances[labelled].sum(axis=1)
+        if all(flip.truth == ANY or flip.seen < count for flip in self.fitted.flips):
+            chances[label == count] = 0
+        return np.maximum(chances, 0), owner

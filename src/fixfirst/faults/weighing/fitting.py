@@ -1,0 +1,206 @@
+"""Fit a column's weigher by expectation and maximisation.
+
+The answers show which faults exist, and give the first guess at the sound values. The table shows how common each
+fault is, and what the sound values are once the faults are taken out.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from fixfirst.arrays import Floats, Ints
+from fixfirst.faults.discovery import Discovery, as_floats
+from fixfirst.faults.kinds.base import Erasing
+from fixfirst.faults.marginal import garrote
+from fixfirst.faults.segments import Atlas, search
+from fixfirst.faults.weighing.bins import Bins
+from fixfirst.faults.weighing.column import Cases, ColumnWeigher, Verdicts
+from fixfirst.models.values import Values
+
+# The table has far more rows than the answers, but speaks only through a model that is never quite right. For a rate
+# it counts as this many answers. Where the table tells faulty cells apart, the answers agree with it and this is moot.
+TABLE_WORTH = 300
+WORK = 150_000  # cases times rounds of fitting
+FREE_ROUNDS = 3  # before the garrote: values that the first guess missed need these to be recognised as sound
+MAX_BINS = 40
+TILT_NATS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The table's rows followed by the answered rows, all as seen."""
+
+    values: Values
+    truth: Values  # of the answered rows
+    stands_for: Floats  # per answer: its weight in the audit
+
+    @property
+    def height(self) -> int:
+        return len(self.values) - len(self.truth)
+
+
+def _exposure(verdicts: Verdicts, k: int) -> Floats:
+    """Per case, the chance that fault k could have struck it."""
+    cases = verdicts.cases
+    if k not in cases.undone:
+        return np.ones(len(cases.value))
+    accounts = ({-1: cases.seen} | cases.undone).items()
+    return sum((verdicts.causes[1 + j] * c.threatened[k][cases.value] for j, c in accounts), np.zeros(len(cases.value)))
+
+
+def _answers_exposed(found: Discovery, evidence: Evidence, k: int) -> Floats:
+    fault, truth = found.faults[k], as_floats(evidence.truth, found.column.name)
+    threatened = np.ones(len(truth), bool) if isinstance(fault, Erasing) else fault.threatens(truth)
+    return ((threatened & found.usable) | (found.struck == k)) * 1.0
+
+
+def _first_rates(found: Discovery, evidence: Evidence, cases: Cases, sizes: list[int]) -> tuple[Floats, ...]:
+    """From the answers alone, each weighted by what it stands for, and a little by itself so that no fault is lost."""
+    weights = 0.9 * evidence.stands_for / max(evidence.stands_for.mean(), 1e-9) + 0.1
+    rates = []
+    for k, size in enumerate(sizes):
+        group = cases.groups[k][cases.of_row[evidence.height :]]
+        hits = np.bincount(group, weights * (found.struck == k), size)
+        rates.append((hits + 0.1) / (np.bincount(group, weights * _answers_exposed(found, evidence, k), size) + 0.5))
+    return tuple(rates)
+
+
+def _rates(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints) -> tuple[Floats, ...]:
+    """Hits over exposure, plus the answers' surprise: the hits that they showed, less those that were expected.
+
+    The surprise is the slope of the answers' likelihood given what their cells showed. Rows are chosen by what they
+    show, so it is unbiased however they were chosen.
+    """
+    worth, rates = (TABLE_WORTH + len(answered)) / counts.sum(), []
+    expected = verdicts.chances[1:, answered]
+    for k, old in enumerate(verdicts.weigher.rates):
+        group = verdicts.cases.groups[k]
+        hits = worth * np.bincount(group, counts * verdicts.causes[1 + k], len(old))
+        exposed = worth * np.bincount(group, counts * _exposure(verdicts, k), len(old))
+        surprise = np.bincount(group[answered], ((found.struck == k) - expected[k]) * found.usable, len(old))
+        rates.append(np.clip((hits + surprise + 1e-3 * old) / (exposed + 1e-3), np.maximum(old / 8, 1e-6), 0.999))
+    return tuple(rates)
+
+
+def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict: bool) -> Floats:
+    """The expected true values, by stratum and bin."""
+    weigher, cases = verdicts.weigher, verdicts.cases
+    strata, width = weigher.table.shape
+
+    def tally(across: Ints, weights: Floats, size: int) -> Floats:
+        return np.bincount(cases.stratum * size + across[cases.value], weights, strata * size).reshape(strata, size)
+
+    shown = counts * ~np.isnan(verdicts.seen)
+    known = sum(tally(at, shown * verdicts.causes[1 + k], width) for k, at in bins.items())
+    lost = np.zeros_like(weigher.table)
+    for k, kernel in enumerate(weigher.kernels):
+        if kernel is not None:
+            struck = tally(cases.seen.places.cell, counts * verdicts.causes[1 + k], len(kernel))
+            lost += weigher.table * (struck / (weigher.table @ kernel.T + 1e-250) @ kernel)
+    # Cells erased without a trace say nothing of their bins, and leaving them out converges faster.
+    table = known + lost
+    if strict and strata > 1:
+        blind = [k for k, kernel in enumerate(weigher.kernels) if kernel is None and k not in cases.undone]
+        rivals = tally(bins[-1], shown * verdicts.causes[[1 + k for k in blind]].sum(axis=0), width)
+        sound = tally(bins[-1], shown * verdicts.causes[0], width)
+        table = table * np.maximum(garrote(table, np.minimum(rivals, _visible(verdicts, rivals, sound))), 0.05)
+    overall = table.sum(axis=0) + 0.5
+    smoothed: Floats = table + 1.0 * overall / overall.sum()
+    return smoothed / smoothed.sum(axis=1, keepdims=True)
+
+
+def _visible(verdicts: Verdicts, rivals: Floats, sound: Floats) -> Floats:
+    """Rival cells, as far as they can be mistaken for sound ones: not so when the value alone gives them away."""
+    mixed = verdicts.causes[0] * (1 - verdicts.causes[0])
+    return rivals * min(1.0, 4 * float(mixed.sum()) / max(float((1 - verdicts.causes[0]).sum()), 1e-9))
+
+
+def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, cases: Cases, *, settle: int) -> Verdicts:
+    """Rates wait `settle` rounds: a prior that still holds the faulty cells would explain them away."""
+    counts = np.bincount(cases.of_row[: evidence.height], minlength=len(cases.value)) * 1.0
+    ruler, bins = found.sound.ruler, weigher.binned(cases)
+    at = np.where(np.isnan(cases.seen.values), len(ruler.support), cases.seen.places.first)[cases.value]
+
+    def per_value(chances: Floats) -> Floats:
+        return np.bincount(at, counts * chances, len(ruler.support) + 1)[:-1]
+
+    rounds = int(np.clip(WORK // len(counts), 8, 20 if settle > 1 else 10))
+    for turn in range(rounds):
+        verdicts, strict = weigher.weigh(cases, bins), turn >= FREE_ROUNDS or settle > 1
+        held = per_value(verdicts.causes[0])
+        faults = tuple(
+            f.refitted(per_value(verdicts.causes[1 + k])) if isinstance(f, Erasing) else f
+            for k, f in enumerate(weigher.faults)
+        )
+        weigher = replace(
+            weigher,
+            faults=faults,
+            sound=found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None),
+            table=_table(verdicts, counts, bins, strict=strict),
+            rates=_rates(verdicts, found, counts, cases.of_row[evidence.height :]) if turn >= settle else weigher.rates,
+        )
+    return weigher.weigh(cases, bins)
+
+
+def _rebinned(weigher: ColumnWeigher, count: int, strata: int) -> ColumnWeigher:
+    bins = Bins.of(weigher.sound, count)
+    low, high = (bins.donors(weigher.sound, np.arange(bins.count), np.full(bins.count, q)) for q in (0.05, 0.95))
+    kernels = tuple(f.kernel(low, high) if isinstance(f, Erasing) else None for f in weigher.faults)
+    shares = bins.totals(weigher.sound.weights) / weigher.sound.total
+    return replace(weigher, bins=bins, kernels=kernels, table=np.tile(shares, (strata, 1)))
+
+
+def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
+    """By the cell's own value and its segment, without the rest of the row."""
+    count, height = len(found.faults), evidence.height
+    bins = Bins.of(found.sound, 1)
+    start = ColumnWeigher(
+        found.column,
+        found.faults,
+        ((),) * count,
+        (),
+        found.sound,
+        bins,
+        np.ones((1, 1)),
+        (),
+        found.real_gaps,
+        (0.0,) * count,
+    )
+
+    def fit(weigher: ColumnWeigher) -> Verdicts:
+        cases = weigher.cases(evidence.values, None)
+        rates = _first_rates(found, evidence, cases, [1 + len(some) for some in weigher.segments])
+        return _converge(replace(_rebinned(weigher, 10, 1), rates=rates), found, evidence, cases, settle=1)
+
+    verdicts = fit(start)
+    rows = verdicts.cases.of_row[:height]
+    segments = tuple(
+        search(
+            atlas,
+            found.column.name,
+            (verdicts.causes[1 + k, rows], _exposure(verdicts, k)[rows]),
+            ((found.struck == k) * 1.0, _answers_exposed(found, evidence, k)),
+        )
+        for k in range(count)
+    )
+    return fit(replace(start, segments=segments)) if any(segments) else verdicts
+
+
+def fit_in_context(alone: ColumnWeigher, found: Discovery, evidence: Evidence, strata: Ints, count: int) -> Verdicts:
+    """Go on from `alone`, with each row in one of `count` strata."""
+    weigher = _rebinned(alone, int(np.clip(np.sqrt(alone.sound.total) / 3, 6, MAX_BINS)), count)
+    verdicts = _converge(weigher, found, evidence, weigher.cases(evidence.values, strata), settle=4)
+    tilts = tuple(_tilt(verdicts, found, evidence, k) for k in range(len(found.faults)))
+    return replace(verdicts, weigher=replace(verdicts.weigher, tilts=tilts))
+
+
+def _tilt(verdicts: Verdicts, found: Discovery, evidence: Evidence, k: int) -> float:
+    """Values may be lost because they are high, or low. The answers' ranks in their own priors show by how much."""
+    struck = np.flatnonzero(found.struck == k)
+    if k in verdicts.cases.undone or verdicts.weigher.bins.edges is None or len(struck) < 3:
+        return 0.0
+    chances = verdicts.erased(k, verdicts.cases.of_row[evidence.height + struck])
+    at = (np.arange(len(struck)), verdicts.weigher.bins.holding(evidence.truth[found.column.name][struck]))
+    mean = float(ndtri(np.clip(np.cumsum(chances, axis=1)[at] - chances[at] / 2, 0.01, 0.99)).mean())
+    return mean * max(0.0, 1 - 2 * TILT_NATS / (len(struck) * mean**2 + 1e-9))

@@ -1,0 +1,155 @@
+"""The learned strategy's answers to the loop's questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints, lottery
+from fixfirst.audit import stopping
+from fixfirst.audit.draws import Audit, Draw, draw_by_lot
+from fixfirst.audit.quality import Estimate, measure
+from fixfirst.audit.trial import settled
+from fixfirst.faults import describing
+from fixfirst.faults.answers import Answers
+from fixfirst.faults.learning import Study
+from fixfirst.faults.proposals import Proposals
+from fixfirst.models.encoder import Encoder, modelled
+from fixfirst.models.linear import LinearModel
+from fixfirst.models.solver import minimise, ridge
+from fixfirst.models.values import Values
+from fixfirst.patterns import Pattern
+from fixfirst.status import Status
+from fixfirst.strategies.base import Ledger, Lesson, Work
+from fixfirst.strategies.learned.choosing import Suspicion, picks
+from fixfirst.strategies.learned.rows import Proposer, Versioner, encoded
+from fixfirst.strategies.learned.training import Training
+from fixfirst.tables.schema import ROW, Block
+
+BATCH = 50
+
+
+class LearnedLearner:
+    def __init__(self, work: Work) -> None:
+        self._work, self._study = work, Study(work.schema, work.sample, work.engine, work.seed)
+
+    def lesson(self, ledger: Ledger) -> Lesson:
+        work = self._work
+        columns = [column.name for column in modelled(work.schema) if column.name in work.check]
+
+        def audit(answers: Answers) -> Audit:
+            return Audit.of(answers, ledger.draws, settled(answers, columns), work.engine.height)
+
+        learning = self._study.learn(ledger.answers, ledger.decisions, lambda answers: audit(answers).weights)
+        return LearnedLesson(work, Training(work, learning, audit(ledger.answers)))
+
+
+def _gradient(block: Block, state: tuple[Versioner, LinearModel]) -> Floats:
+    versioner, model = state
+    rows = encoded(versioner.versions(block), model.encoder, versioner.seed)
+    return rows.design.sums(model.loss.at(rows.design.times(model.coef), rows.y)[1] * rows.weights[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedLesson:
+    work: Work
+    training: Training
+
+    def draw(self, number: int, size: int | None, taken: Ints) -> Draw:
+        work, size = self.work, size or BATCH
+        rows = work.sample[ROW].to_numpy()
+        free = ~np.isin(rows, taken)
+        if free.sum() < size:  # the sample is used up: go on through the rest of the table, by lot
+            rest = np.setdiff1d(np.arange(work.engine.height), taken)
+            at, chances = draw_by_lot(np.ones(len(rest)), lottery(work.seed, f"lot {number}", rest), size)
+            return Draw(number, rest[at], np.ones(len(at), bool), chances)
+        suspicion = Suspicion(self.training, free, number)
+        picked = picks(suspicion, size, len(taken) < BATCH, self._flagged(free))
+        free[picked] = False
+        left = np.flatnonzero(free)
+        at, chances = draw_by_lot(
+            suspicion.appeal()[left], lottery(work.seed, f"lot {number}", rows[left]), size - len(picked)
+        )
+        chosen = rows[np.concatenate([picked, left[at]])]
+        by_lot, share = np.arange(len(chosen)) >= len(picked), len(rows) / work.engine.height
+        return Draw(number, chosen, by_lot, np.concatenate([np.ones(len(picked)), chances * share]))
+
+    def _flagged(self, free: Ints) -> list[int]:
+        if self.work.rules is None:
+            return []
+        broken = self.work.rules.violations(self.work.sample.filter(pl.Series(free)))
+        in_turn = broken.sort(pl.int_range(pl.len()).over("rule"), "rule")[ROW].head(BATCH)
+        return [int(at) for at in np.searchsorted(self.work.sample[ROW].to_numpy(), in_turn.to_numpy())]
+
+    def status(self) -> Status:
+        training = self.training
+        if not training.audit.by_lot.any():
+            return Status("No figure yet: review a batch first. A score on rows that nobody checked would mislead.")
+        trial, (coef, curvature), correction = training.trial, training.fit, training.correction
+        coefs = [own + step for own, step in zip(training.fold_coefs, correction.fold_steps, strict=True)]
+        status = measure(trial, coefs)
+        if status.loss is None:
+            return status
+        # The gaps are sums over the table, and H is a sum over the sample.
+        left = stopping.gain_left(stopping.gradient_gaps(trial, coef, curvature) * np.sqrt(training.penalty))
+        true, shares = trial.true, trial.true.weights * trial.audit.weights[trial.true.of]
+        own_loss = status.loss / 2 if not trial.classes else status.loss
+        if self.work.loss == "svm":
+            own_loss = float(np.average(trial.loss.at(true.scores(coefs), true.y)[0], weights=shares))
+        total = max(own_loss, 1e-300) * trial.height
+        gain = Estimate((left.value - correction.gain) / total, left.margin / total)
+        return stopping.advise(status, trial, gain, stopping.surprises(trial, coefs))
+
+    def patterns(self) -> list[Pattern]:
+        learning = self.training.learning
+        return sorted([*learning.text.patterns(), *describing.patterns(learning)], key=lambda pattern: -pattern.rows)
+
+    def proposer(self, *, with_target: bool) -> Callable[[Block], Proposals]:
+        learning = self.training.learning
+        return Proposer(learning.text, learning.repairs if with_target else learning.plain, with_target)
+
+    def versioner(self) -> Versioner:
+        training = self.training
+        return Versioner(
+            Proposer(training.learning.text, training.learning.repairs), training.known, self.work.seed, training.draws
+        )
+
+    def model(self, *, quick: bool = False) -> LinearModel:
+        training = self.training
+        coef = training.fit[0] if quick else self._whole_table_coef
+        return LinearModel(training.encoder, self.work.loss, coef + training.correction.step)
+
+    @cached_property
+    def _whole_table_coef(self) -> Floats:
+        """The sample's fit, and one Newton step on the whole table's gradient, which leaves an error of second order."""
+        training = self.training
+        coef, curvature = training.fit
+        if self.work.sample.height == self.work.engine.height:
+            return coef
+        model = LinearModel(training.encoder, self.work.loss, coef)
+        gradient = sum(self.work.engine.fold(_gradient, (self.versioner(), model)), ridge(len(coef))[:, None] * coef)
+        return coef - curvature.solve(gradient) * training.penalty
+
+    def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
+        """Features as they will arrive, and the best that is known of the true target."""
+        training, schema = self.training, self.work.schema
+        arrived = Values.of(repair(self.work.sample), schema.features)
+        rows, height = training.rows, len(arrived)
+        weights = np.bincount(rows.of, rows.weights, height)
+        y = rows.by_row(rows.y, height) / np.maximum(weights, 1e-12)[:, None]
+        # What the audit corrected in the model, it corrects in the targets, as far as the faults were the target's.
+        if training.learning.material.changed(str(schema.target)).any():
+            before, after = (
+                rows.design.times(training.fit[0] + step)[:height] for step in (0.0, training.correction.step)
+            )
+            y = y + training.encoder.outputs(training.loss.predict(after) - training.loss.predict(before))
+        encoder = replace(
+            Encoder.fit(arrived, replace(schema, target=None, task=None), weights),
+            schema=schema,
+            classes=training.encoder.classes,
+        )
+        return LinearModel(
+            encoder, self.work.loss, minimise(encoder.design(arrived), training.loss, y, weights, training.penalty)[0]
+        )

@@ -1,0 +1,164 @@
+"""Train on every row as repaired, judge the result on the audit, and correct it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Floats, Ints
+from fixfirst.audit.correction import Correction, correct
+from fixfirst.audit.draws import Audit
+from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, joined
+from fixfirst.faults.learning import Learning, with_text_repaired
+from fixfirst.faults.repairs import Versions
+from fixfirst.models.curvature import Curvature
+from fixfirst.models.encoder import Encoder, modelled
+from fixfirst.models.losses import Loss, loss_named
+from fixfirst.models.solver import descend, minimise, objective, ridge
+from fixfirst.models.values import Values
+from fixfirst.strategies.base import Work
+from fixfirst.strategies.learned.rows import Known, encoded
+
+ROWS_TO_DRAW = 30_000  # a smaller table has its doubtful rows drawn several times, to keep the draws' noise down
+MOST_DRAWS = 5
+AUDIT_DRAWS = 6
+LOOSE_COLUMNS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    work: Work
+    learning: Learning
+    audit: Audit
+
+    @property
+    def draws(self) -> int:
+        return int(np.clip(round(ROWS_TO_DRAW / self.work.sample.height), 1, MOST_DRAWS))
+
+    @cached_property
+    def known(self) -> Known:
+        material = self.learning.material
+        return Known(material.truth, material.usable, self.learning.answers.said("drop"))
+
+    @cached_property
+    def unanswered(self) -> Versions:
+        """The sample as repaired, with no answers in it."""
+        return self.learning.table.versions(self.work.seed, self.draws)
+
+    @cached_property
+    def versions(self) -> Versions:
+        return self.known.into(self.unanswered, self.learning.repairs)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        encoder, classes = (
+            Encoder.fit(self.versions.values, self.work.schema, self.versions.weights),
+            self.learning.repairs.classes,
+        )
+        return encoder if classes is None else replace(encoder, classes=tuple(classes))
+
+    @cached_property
+    def loss(self) -> Loss:
+        return loss_named(self.work.loss, len(self.encoder.classes))
+
+    @cached_property
+    def rows(self) -> Encoded:
+        return encoded(self.versions, self.encoder, self.work.seed)
+
+    @cached_property
+    def penalty(self) -> float:
+        """The sample stands for the table, so it bears only its share of the penalty."""
+        return self.work.sample.height / self.work.engine.height
+
+    @cached_property
+    def fit(self) -> tuple[Floats, Curvature]:
+        rows = self.rows
+        return minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty)
+
+    @cached_property
+    def fold_coefs(self) -> list[Floats]:
+        """The fit without each fold's rows, answered or not."""
+        rows, (coef, curvature), coefs = self.rows, self.fit, []
+        for fold in range(FOLDS):
+            at = objective(
+                rows.design, self.loss, rows.y, rows.weights * (rows.folds != fold), ridge(len(coef), self.penalty)
+            )
+            coefs.append(descend(at, coef, lambda v: curvature.solve(v) * FOLDS / (FOLDS - 1), 25, 5e-5)[0])
+        return coefs
+
+    @cached_property
+    def trial(self) -> Trial:
+        """Each fold's rows are repaired without the patterns that only that fold's audit rows show."""
+        learning, seed, material = self.learning, self.work.seed, self.learning.material
+        height, count = len(material.table), len(material.seen)
+        folds, table_folds = fold_of(seed, material.seen.rows), fold_of(seed, material.table.rows)
+        answered = learning.weighed(material.seen, slice(height, None)).versions(seed, AUDIT_DRAWS)
+        true = encoded(self.known.into(answered, learning.repairs), self.encoder, seed)
+        unseen, table = [encoded(answered, self.encoder, seed)], [encoded(self.unanswered, self.encoder, seed)]
+        for fold in range(FOLDS):
+            if changed := self._without(fold, folds, np.flatnonzero(table_folds == fold)):
+                table_at, held = np.flatnonzero(table_folds == fold), np.flatnonzero(folds == fold)
+                for parts, values, at, offset, draws in (
+                    (table, changed[1], table_at, 0, 1),
+                    (unseen, changed[2], held, height, AUDIT_DRAWS),
+                ):
+                    versions = learning.weighed(values, at + offset, changed[0]).versions(seed, draws)
+                    parts[0] = replace(parts[0], weights=parts[0].weights * (parts[0].folds != fold))
+                    parts.append(encoded(versions, self.encoder, seed, at))
+        assert len(self.audit.weights) == count
+        return Trial(
+            self.loss, self.encoder.classes, self.work.engine.height, self.audit, joined(table), joined(unseen), true
+        )
+
+    def _without(self, fold: int, folds: Ints, table_at: Ints) -> tuple[list[str], Values, Values] | None:
+        """If the fold's audit rows taught anything by themselves: the patterns to hold back, and the fold's rows of the
+        sample and of the answers, with their text repaired by the other folds."""
+        learning, material = self.learning, self.learning.material
+        others, answers = (folds != fold) | ~self.audit.by_lot, learning.answers
+        held_back = [key for key, shown in learning.examples.items() if not (shown & others).any()]
+        held = answers.seen.filter(pl.Series(folds == fold))
+        if not learning.text.propose(held).is_empty():
+            text = learning.study.text.learn(answers.only(others), learning.decisions)
+            repaired = with_text_repaired(held, text.propose(held))
+            if not repaired.equals(with_text_repaired(held, learning.text.propose(held))):
+                rows = self.work.sample[table_at]
+                blocks = (with_text_repaired(rows, text.propose(rows)), repaired)
+                table, seen = (Values.of(block, modelled(self.work.schema), material.table.levels) for block in blocks)
+                return held_back, table, seen
+        return (held_back, material.table.take(table_at), material.seen.take(folds == fold)) if held_back else None
+
+    def _directions(self) -> list[Floats]:
+        """Where faults usually push a model: each output's intercept and scale first; then more or less of the
+        target's repair; then along each faulty column, with the others making up for it."""
+        (coef, curvature), rows, material = self.fit, self.rows, self.learning.material
+        outputs, target = np.eye(coef.shape[1]), str(self.work.schema.target)
+        intercept, centred = np.eye(len(coef), 1), coef.copy()
+        centred[0] -= np.average(rows.design.times(coef), axis=0, weights=rows.weights)
+        directions = [part * output for part in (intercept, centred) for output in outputs]
+        if material.changed(target).any():
+            y, known = self.encoder.targets(material.table.take(self.versions.of))
+            directions.append(curvature.solve(rows.design.sums((rows.y - y) * (rows.weights * known)[:, None])))
+        owners = np.array(self.encoder.owners, object)
+        counts = {c.name: int(material.changed(c.name).sum()) for c in self.work.schema.features}
+        for name in sorted((n for n in counts if counts[n]), key=lambda n: -counts[n])[:LOOSE_COLUMNS]:
+            own = (owners == name)[:, None]
+            directions.append(
+                curvature.solve(
+                    own * (coef - coef[own[:, 0]].mean(axis=0) * (name in material.table.levels) if own.any() else 0.0)
+                )
+            )
+        return directions
+
+    def _uncleaned(self) -> Floats:
+        values = self.learning.material.table
+        y, known = self.encoder.targets(values)
+        return minimise(self.encoder.design(values), self.loss, y, known * 1.0, self.penalty, tolerance=1e-4)[0]
+
+    @cached_property
+    def correction(self) -> Correction:
+        (coef, curvature), answers = self.fit, self.learning.answers
+        if not len(answers) or not (answers.corrected() | answers.said("drop")).any():
+            return Correction(np.zeros_like(coef), [np.zeros_like(coef)] * FOLDS, 0.0)
+        rows = float(self.rows.weights.sum())
+        return correct(self.trial, coef, self.fold_coefs, curvature, rows, self._directions(), [self._uncleaned()])
