@@ -94,23 +94,23 @@ def corrections(words: Iterable[str], counts: Mapping[str, float]) -> dict[str, 
     return found
 
 
-def variants(counts: Mapping[str, int]) -> dict[str, Correction]:
-    """The values that are other spellings of a commoner value, judged with no list of the right ones."""
+def variants(counts: Mapping[str, int], words: Iterable[str] | None = None) -> dict[str, Correction]:
+    """The values that are other spellings of a commoner value, judged with no list of the right ones.
+
+    Given `words`, only those are judged; one that was not counted is taken to occur once.
+    """
     repeated = [word for word, count in counts.items() if count > 1]
     found = {}
-    for word, candidates in _candidates(list(counts), repeated).items():
+    for word, candidates in _candidates(list(counts if words is None else words), repeated).items():
         likely = [(rank, -counts[c.word], c) for rank, c in candidates if _outweighs(c, word, counts)]
-        if likely:
+        if likely and (min(likely)[2].kind != "abbreviation" or [c[0] for c in likely].count(likely[0][0]) == 1):
             found[word] = min(likely)[2]
-    for word, correction in found.items():
-        while correction.word in found:  # each step leads to a commoner word, so this ends
-            correction = correction._replace(word=found[correction.word].word)
-        found[word] = correction
-    return found
+    onward = variants(counts, {c.word for c in found.values()}) if found else {}  # ever commoner, so this ends
+    return {word: c._replace(word=onward.get(c.word, c).word) for word, c in found.items()}
 
 
 def _outweighs(correction: Correction, word: str, counts: Mapping[str, int]) -> bool:
-    ratio = counts[correction.word] / counts[word]
+    ratio = counts[correction.word] / counts.get(word, 1)
     if correction.kind == "style":
         return ratio > 1 and len(word) > 1
     if correction.kind == "abbreviation":

@@ -1,0 +1,139 @@
+"""`Rules`: a rule file, and what can be done with it on a whole table."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fixfirst.errors import RuleError
+from fixfirst.patterns import Pattern
+from fixfirst.rules.cleaner import Cleaner, bind
+from fixfirst.rules.entries import Entry, new_name, read_entries
+from fixfirst.rules.findings import Findings
+from fixfirst.rules.suggestions import suggest
+from fixfirst.rules.writing import document, entry_text
+from fixfirst.tables.roles import infer_schema
+from fixfirst.tables.schema import ROW, Block, Schema
+from fixfirst.tables.source import Source
+from fixfirst.tables.write import atomic
+
+MAX_BYTES = 10_000_000
+ROLE_ROWS = 5_000  # enough to tell numbers from words
+CHECK_ROWS = 1_000_000  # per block; a check keeps only bits, so it can afford fewer and larger steps
+SCHEMA_OPTIONS = ("target", "id", "ignore", "roles", "dayfirst", "decimal")
+CHANGE = pl.Schema({"row": pl.Int64, "column": pl.String, "old": pl.String, "new": pl.String, "source": pl.String})
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The text of a rule file, comments included, and its entries in the order in which they run.
+
+    A `table` is a pandas or polars frame or a path. With it go the options of `read_table`, and `target` (which
+    imputation then leaves out), `id`, `ignore`, `roles`, `dayfirst` and `decimal`, as for a `Loop`.
+    """
+
+    text: str = field(repr=False)
+    entries: tuple[Entry, ...] = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, text: str, origin: str = "The rule file") -> "Rules":
+        return cls(text, read_entries(text, origin))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Rules":
+        file = Path(path).expanduser()
+        try:
+            if file.stat().st_size > MAX_BYTES:
+                raise RuleError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a rule file. Is it the table?")
+            return cls.parse(file.read_text(encoding="utf-8-sig"), str(path))
+        except OSError as error:
+            raise RuleError(f"Cannot read the rule file {path}: {error.strerror or error}.") from None
+        except UnicodeDecodeError:
+            raise RuleError(f"{path} is not UTF-8 text, which TOML must be. Save it again as UTF-8.") from None
+
+    @classmethod
+    def from_patterns(cls, patterns: Iterable[Pattern]) -> "Rules":
+        """Learned patterns as rules. One that was rejected, or that no rule can say, is left out."""
+        texts, taken = [], set[str]()
+        for pattern in patterns:
+            piece = {} if pattern.decision == "rejected" else pattern.to_rule() or {}
+            for heading, entries in piece.items():
+                for fields in entries:
+                    name = new_name(fields.get("name") or pattern.key, taken)
+                    texts.append(entry_text(heading, {"name": name, **fields} | {"name": name}, [pattern.sentence]))
+        return cls.parse(document(texts), "The rules made from the patterns")
+
+    @classmethod
+    def suggest(cls, table: Any, **options: Any) -> "Rules":
+        """Ranges, vocabularies, formats and dependencies that nearly all rows follow, as a rule file to edit."""
+        source, _, schema = _open(table, **options)
+        return cls.parse(suggest(_whole(source), schema))
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.entries]
+
+    def to_toml(self) -> str:
+        return self.text
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Rules({', '.join(map(repr, self.names))})"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with atomic(path) as partial:
+            partial.write_text(self.text, encoding="utf-8")
+
+    def cleaner(self, sample: Block, schema: Schema) -> Cleaner:
+        """The rules fitted on a sample of a table's cells, to be applied block by block."""
+        return Cleaner.fit(self.entries, sample, schema)
+
+    def check(self, table: Any, **options: Any) -> Findings:
+        """Which cells fail which rules. Nothing is repaired."""
+        source, sample, schema = _open(table, block_rows=CHECK_ROWS, **options)
+        whole = cache(lambda: _whole(source))
+        return Findings.of(source, schema, bind(self.entries, schema, lambda e: whole() if e.learns else sample))
+
+    def repair(self, table: Any, **options: Any) -> Any:
+        """The table with the rules' repairs, as the kind of frame that went in. The table itself is not changed."""
+        source, cleaner = self._fit(table, options)
+        return source.frame(patches=pl.concat(cleaner.repair(part.load()) for part in source.parts))
+
+    def changes(self, table: Any, **options: Any) -> Any:
+        """What `repair` does: `row`, `column`, `old`, `new`, and the rule as `source`."""
+        source, cleaner = self._fit(table, options)
+        found = [pl.DataFrame(schema=CHANGE)]
+        for block in (part.load() for part in source.parts):
+            for (name,), patches in cleaner.repair(block).partition_by("column", as_dict=True).items():
+                both = patches.join(block.select(ROW, old=cleaner.schema[str(name)].text()), on=ROW)
+                found.append(both.rename({ROW: "row", "value": "new"}).select(CHANGE.names()))
+        return source.native(pl.concat(found).sort("row", "column"))
+
+    def export(self, table: Any, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write the repaired table to a file, block by block."""
+        source, cleaner = self._fit(table, options)
+        source.export(path, cleaner.repair)
+
+    def _fit(self, table: Any, options: Mapping[str, Any]) -> tuple[Source, Cleaner]:
+        source, _, schema = _open(table, **options)
+        # A majority needs every group, and a sample would miss the small ones.
+        sample = _whole(source) if any(entry.learns for entry in self.entries) else source.sample()
+        return source, self.cleaner(sample, schema)
+
+
+def _open(table: Any, **options: Any) -> tuple[Source, Block, Schema]:
+    meanings = {name: options.pop(name) for name in SCHEMA_OPTIONS if name in options}
+    source = Source.open(table, **options)
+    sample = source.take(np.unique(np.linspace(0, source.height - 1, ROLE_ROWS).astype(np.int64)))
+    return source, sample, infer_schema(sample, **meanings)
+
+
+def _whole(source: Source) -> Block:
+    return pl.concat(part.load() for part in source.parts)

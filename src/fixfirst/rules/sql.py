@@ -1,0 +1,229 @@
+"""SQL on one row, parsed into a tree of three kinds of node.
+
+The text never reaches a SQL engine. What this module cannot translate is refused, so a rule has no way to name a
+file, another table, another row or the clock.
+"""
+
+import math
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import ClassVar, TypeAlias
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.parser import Parser
+
+from fixfirst.errors import RuleError
+from fixfirst.rules.functions import FUNCTIONS, OPERATORS, Value
+
+MAX_DEPTH = 30
+MAX_TERMS = 2_000
+MAX_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class Name:
+    column: str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Value
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: tuple["Node", ...]
+
+    @cached_property
+    def terms(self) -> int:
+        return 1 + sum(argument.terms for argument in self.arguments if isinstance(argument, Call))
+
+
+Node: TypeAlias = Name | Constant | Call
+
+_CHAINS = {exp.And: "and", exp.Or: "or", exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.DPipe: "||"}
+_BINARY = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "is",
+    exp.NullSafeNEQ: "is not",
+    exp.Is: "is",
+    exp.Div: "/",
+    exp.Mod: "%",
+    exp.Like: "like",
+    exp.ILike: "ilike",
+}
+_TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; split it into several rules"
+
+
+class _PlainParser(Parser):
+    """Keeps each function under the name that was typed, where sqlglot would rewrite it for a dialect."""
+
+    FUNCTIONS: ClassVar = {}
+    FUNCTION_PARSERS: ClassVar = {name: Parser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")}
+
+
+def identifier(name: str) -> str:
+    """A column's name, quoted for use in an expression."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Value) -> str:
+    """A value, written for use in an expression."""
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return "NULL" if value is None else str(value).removesuffix(".0")
+
+
+def columns_in(node: Node) -> list[str]:
+    if isinstance(node, Call):
+        return list(dict.fromkeys(name for argument in node.arguments for name in columns_in(argument)))
+    return [node.column] if isinstance(node, Name) else []
+
+
+@lru_cache(maxsize=1024)
+def parse(text: str) -> Node:
+    if len(text) > MAX_CHARACTERS:
+        raise RuleError(f"it is longer than {MAX_CHARACTERS:,} characters; put long lists in a [[vocabulary]]")
+    try:
+        trees = _PlainParser().parse(sqlglot.tokenize(text), text)
+    except RecursionError:
+        raise RuleError(_TOO_DEEP) from None
+    except ParseError as error:
+        place = f" near `{error.errors[0]['highlight']}`" if error.errors else ""
+        raise RuleError(f"it is not valid SQL{place}") from None
+    except SqlglotError:
+        raise RuleError("it is not valid SQL; is a quote left open?") from None
+    if len(trees) != 1 or trees[0] is None:
+        raise RuleError("it must be one SQL expression")
+    node = _node(trees[0], 0)
+    if isinstance(node, Call) and node.terms > MAX_TERMS:
+        raise RuleError(f"it has more than {MAX_TERMS:,} operations; split it, or use a [[map]]")
+    return node
+
+
+def _node(tree: exp.Expr, depth: int) -> Node:
+    if depth > MAX_DEPTH:
+        raise RuleError(_TOO_DEEP)
+    if isinstance(tree, exp.Paren):
+        return _node(tree.this, depth + 1)
+    if (leaf := _leaf(tree)) is not None:
+        return leaf
+    function, operands = _operation(tree)
+    arguments = tuple(_node(operand, depth + 1) for operand in operands)
+    if function == "negative" and isinstance(arguments[0], Constant) and isinstance(arguments[0].value, float):
+        return Constant(-arguments[0].value)
+    call = _spelled_out(function, arguments)
+    return Call("not", (call,)) if tree.args.get("negate") else call
+
+
+def _leaf(tree: exp.Expr) -> Node | None:
+    match tree:
+        case exp.Column() if not tree.table and isinstance(tree.this, exp.Identifier):
+            return Name(tree.name)
+        case exp.Literal() if tree.is_string:
+            return Constant(tree.name)
+        case exp.Literal():
+            try:
+                number = float(tree.name)
+            except ValueError:
+                number = math.nan
+            if not math.isfinite(number):
+                raise RuleError(f"`{tree.name}` is not a number")
+            return Constant(number)
+        case exp.Boolean():
+            return Constant(tree.this)
+        case exp.Null():
+            return Constant(None)
+    return None
+
+
+def _operation(tree: exp.Expr) -> tuple[str, list[exp.Expr]]:
+    """The function that a piece of syntax stands for, and its operands."""
+    kind = type(tree)
+    if kind in _CHAINS:  # a OR b OR c is long, not deep
+        operands = []
+        while type(tree) is kind:
+            operands.append(tree.expression)
+            tree = tree.this
+        return _CHAINS[kind], [tree, *reversed(operands)]
+    if kind in _BINARY:
+        return _BINARY[kind], [tree.this, tree.expression]
+    match tree:
+        case exp.Not():
+            return "not", [tree.this]
+        case exp.Neg():
+            return "negative", [tree.this]
+        case exp.Between() if not tree.args.get("symmetric"):
+            return "between", [tree.this, tree.args["low"], tree.args["high"]]
+        case exp.In() if tree.expressions:
+            return "in", [tree.this, *tree.expressions]
+        case exp.If():
+            return "case", [tree.this, tree.args["true"], tree.args.get("false") or exp.Null()]
+        case exp.Case():
+            arms = [part for arm in tree.args["ifs"] for part in (arm.this, arm.args["true"])]
+            arms.append(tree.args.get("default") or exp.Null())
+            return ("case of", [tree.this, *arms]) if tree.this else ("case", arms)
+        case exp.Cast():
+            return _conversion(tree.to), [tree.this]
+        case exp.Extract():
+            return _function(tree.name), [tree.expression]
+        case exp.Anonymous():
+            return _function(tree.name), tree.expressions
+        case exp.Alias():
+            raise RuleError(f'`{tree.alias}` is left over; a name with a space in it needs quotes, "like this"')
+        case exp.Column():
+            raise RuleError(f'`{tree.sql()}` names another table; a name with a dot in it needs quotes, "like.this"')
+    raise RuleError(
+        f"`{tree.sql()[:60]}` is not allowed; a rule reads the cells of one row, with no subquery, aggregate or clock"
+    )
+
+
+def _conversion(to: exp.DataType) -> str:
+    for function, types in (
+        ("integer", exp.DataType.INTEGER_TYPES),
+        ("number", exp.DataType.REAL_TYPES),
+        ("text", exp.DataType.TEXT_TYPES),
+        ("date", {exp.DataType.Type.DATE}),
+        ("timestamp", {exp.DataType.Type.TIMESTAMP, exp.DataType.Type.DATETIME}),
+    ):
+        if to.this in types:
+            return function
+    raise RuleError(f"a value cannot be cast to {to.sql()}; use INTEGER, DOUBLE, TEXT, DATE or TIMESTAMP")
+
+
+def _function(name: str) -> str:
+    name = name.lower()
+    if name in FUNCTIONS or name == "nullif":
+        return name
+    close = get_close_matches(name, FUNCTIONS, n=1, cutoff=0.7)
+    hint = f"did you mean {close[0]}?" if close else "a rule reads one row, with no aggregate, file or clock"
+    raise RuleError(f"there is no function `{name}`; {hint}")
+
+
+def _spelled_out(function: str, arguments: tuple[Node, ...]) -> Call:
+    """Shorthands that use an operand twice are written in full, so that the limit on terms counts their real size."""
+    if function == "nullif":
+        if len(arguments) != 2:
+            raise RuleError("`nullif` takes 2 arguments")
+        return Call("case", (Call("=", arguments), Constant(None), arguments[0]))
+    if function == "%":  # the remainder has the sign of the dividend, as in SQL and unlike polars
+        return Call("*", (Call("sign", arguments[:1]), Call("%", arguments)))
+    if function == "case of":
+        subject, *arms, default = arguments
+        tested = (Call("=", (subject, arm)) if at % 2 == 0 else arm for at, arm in enumerate(arms))
+        return Call("case", (*tested, default))
+    if function == "in" and not all(isinstance(item, Constant) and item.value is not None for item in arguments[1:]):
+        return Call("or", tuple(Call("=", (arguments[0], item)) for item in arguments[1:]))
+    signature = (FUNCTIONS | OPERATORS).get(function)
+    if signature and not signature.accepts(len(arguments)):
+        raise RuleError(f"`{function}` takes {signature.arity()}, not {len(arguments)}")
+    return Call(function, arguments)

@@ -1,0 +1,161 @@
+"""Rules that a dirty table nearly follows, written out with their support for a person to edit.
+
+A suggestion that rejects a right value teaches people to ignore the rest, so each kind errs on the wide side: rare is
+not wrong. Only what looks like a slip of the keyboard is given a repair; everything else flags.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from fixfirst.arrays import lottery
+from fixfirst.evidence.dependencies import find_dependencies
+from fixfirst.evidence.spelling import MAX_EDITS, Correction, variants
+from fixfirst.rules.cleaner import bind
+from fixfirst.rules.constraints import Constraint
+from fixfirst.rules.dependencies import comparable
+from fixfirst.rules.entries import new_name, read_entries
+from fixfirst.rules.formats import code_format
+from fixfirst.rules.formulas import reading
+from fixfirst.rules.ranges import plausible_range
+from fixfirst.rules.sql import identifier, literal
+from fixfirst.rules.view import Formula, View
+from fixfirst.rules.vocabularies import word_counts
+from fixfirst.rules.writing import document, entry_text
+from fixfirst.tables.schema import ROW, Block, Column, Schema
+
+FEWEST_VALUES = 20  # fewer support no rule
+SAMPLE_ROWS = 50_000  # for formats and dependencies; ranges and vocabularies see every row, and so every rare value
+EXAMPLES = 3
+
+MAX_WORDS = 200  # a longer list is not read by anyone, and is seldom complete
+MAX_SPELLINGS = 5_000
+OPEN_ENDED = 0.02  # the share of rows with a value seen once, which is the chance that the next row has a new one
+LONG_WORD = 7  # letters per edit at which one near miss is enough; shorter words need company
+
+LEAST_STRENGTH = 0.6  # one wrong cell in five leaves about 0.64
+LEAST_COVERAGE = 0.5
+SUBGROUP = 0.2  # dissenters who agree, and are this share of their group, are another kind of row and not an error
+
+PREFACE = """\
+# Suggested from {rows:,} rows. Read each entry: delete those that hold only by chance, and tighten those that you
+# know better. A rule without `repair` only flags.
+"""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    heading: str
+    fields: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+
+def suggest(table: Block, schema: Schema) -> str:
+    sample = table[np.sort(np.argsort(lottery(0, "suggest", np.arange(table.height)))[:SAMPLE_ROWS])]
+    columns = [column for column in schema.columns if column.role != "ignored"]
+    drafts = [draft for column in columns if (draft := _for_column(table, sample, column))]
+    texts, taken = [], set[str]()
+    for draft in [*drafts, *_dependencies(sample, columns)]:
+        fields = draft.fields | {"name": new_name(draft.fields["name"], taken)}
+        entries = read_entries(entry_text(draft.heading, fields), "A suggested rule")
+        (constraint,) = bind(entries, schema, lambda _: table)
+        texts.append(entry_text(draft.heading, fields, [*_support(constraint, table, schema), *draft.notes]))
+    return PREFACE.format(rows=table.height) + document(texts)
+
+
+def _support(constraint: Constraint, table: Block, schema: Schema) -> Iterator[str]:
+    verdicts = constraint.verdicts(View(table, constraint.reads))
+    passed, judged = int(verdicts.sum()), verdicts.count()
+    yield f"Holds in {passed:,} of {judged:,} rows ({1000 * passed // max(judged, 1) / 10:g}%)."
+    names = [*sorted(constraint.reads - set(constraint.columns)), *constraint.columns]
+    for title, mask in (("Passes", verdicts), ("Fails", ~verdicts)):
+        rows = table.select(ROW, *names).filter(mask).head(1000).unique(names, keep="first", maintain_order=True)
+        examples = [
+            " with ".join("nothing" if text is None else literal(text[:40]) for text in texts) + f" (row {row})"
+            for row, *texts in rows.head(EXAMPLES).select(ROW, *(schema[n].text() for n in names)).iter_rows()
+        ]
+        if examples:
+            yield f"{title}: {', '.join(examples)}"
+
+
+def _for_column(table: Block, sample: Block, column: Column) -> _Draft | None:
+    name = identifier(column.name)
+    words = View(sample)[Formula.of(column.name, reading(column, "text"))].drop_nulls()
+    if len(words) < FEWEST_VALUES:
+        return None
+    if column.role == "number":
+        values = table.select(column.values()).to_series().drop_nulls().to_numpy()
+        if len(values) < FEWEST_VALUES or not (bounds := plausible_range(values)):
+            return None
+        check = f"{name} BETWEEN {literal(bounds[0])} AND {literal(bounds[1])}"
+        return _Draft("rule", {"name": f"{column.name} is in range", "check": check})
+    if column.role == "date":
+        check = f"timestamp({name}) IS NOT NULL"
+        return _Draft("rule", {"name": f"{column.name} is a date", "when": f"{name} IS NOT NULL", "check": check})
+    if column.role == "category" and not column.numeric and (draft := _vocabulary(column, word_counts(table, column))):
+        return draft
+    if not column.numeric and (pattern := code_format(words)):
+        check = f"regexp_like({name}, {literal(pattern)})"
+        return _Draft("rule", {"name": f"{column.name} has its usual format", "check": check})
+    return None
+
+
+def _vocabulary(column: Column, counts: dict[str, int]) -> _Draft | None:
+    if len(counts) > MAX_SPELLINGS:
+        return None
+    suspects = variants(counts)
+    unexplained = sum(count <= 2 for word, count in counts.items() if word not in suspects)
+    slips = {word: meant for word, meant in suspects.items() if _is_slip(word, meant, len(suspects), unexplained)}
+    values = sorted(counts.keys() - slips.keys())
+    if len(values) > MAX_WORDS or sum(counts[word] == 1 for word in values) > OPEN_ENDED * sum(counts.values()):
+        return None
+    alike = [f"{literal(word)} (like {literal(suspects[word].word)})" for word in values if word in suspects]
+    notes = (f"Rare, and kept; delete any that is a slip: {', '.join(alike)}",) if alike else ()
+    fields = {"name": f"{column.name} is a known value", "column": column.name, "values": values}
+    return _Draft("vocabulary", fields, notes)
+
+
+def _is_slip(word: str, meant: Correction, suspects: int, unexplained: int) -> bool:
+    """Where people mistype, most rare values are near misses. Where they are not, a near miss is chance: Iraq, Iran."""
+    if meant.kind == "style":
+        return True
+    return suspects >= unexplained and (suspects >= 3 or len(meant.word) >= LONG_WORD * meant.edits > 0)
+
+
+def _dependencies(sample: Block, columns: list[Column]) -> Iterator[_Draft]:
+    """For each column the one key that settles it best: weaker keys would only add their right exceptions."""
+    view = View(sample, [column.name for column in columns])
+    values = pl.DataFrame({column.name: view[comparable(column)] for column in columns})
+    keys: dict[str, str] = {}
+    for found in find_dependencies(values, values.columns, LEAST_STRENGTH):
+        if found.column in keys or found.coverage < LEAST_COVERAGE:
+            continue
+        dissent = _dissent(values.select(key=found.key, value=pl.col(found.column).cast(pl.String)).drop_nulls())
+        votes = dissent["votes"].to_numpy()
+        if votes @ dissent["subgroup"].to_numpy() > votes.sum() / 3:
+            continue
+        edits = process.cpdist(dissent["value"].to_list(), dissent["usual"].to_list(), scorer=OSA.distance)
+        worded = dissent["usual"].str.contains(r"\p{L}{4}").to_numpy()
+        lengths = dissent["usual"].str.len_chars().to_numpy()
+        mistyped = bool(votes @ (worded & (edits <= np.maximum(MAX_EDITS, lengths / 4))) > 0.8 * votes.sum())
+        if keys.get(found.key) == found.column and not mistyped:
+            continue  # the reverse is there already, and flags the same rows
+        keys[found.column] = found.key
+        name = f"{found.column} follows from {found.key}"
+        draft = _Draft("dependency", {"name": name, "given": [found.key], "column": found.column, "repair": mistyped})
+        yield draft if mistyped else replace(draft, notes=("With `repair = true`, each group's majority wins.",))
+
+
+def _dissent(pairs: pl.DataFrame) -> pl.DataFrame:
+    """The values that differ from their group's `usual` one, with their `votes`, and whether they form a `subgroup`."""
+    votes = pl.col("votes")
+    counted = pairs.group_by("key", "value").len("votes").sort("votes", "value", descending=[True, False])
+    return counted.with_columns(
+        usual=pl.col("value").first().over("key"),
+        subgroup=((votes >= SUBGROUP * votes.sum()) & ((votes > 1) | (votes == votes.max()))).over("key"),
+    ).filter(pl.col("value") != pl.col("usual"))
