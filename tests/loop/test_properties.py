@@ -84,7 +84,7 @@ def test_changes_applied_to_the_table_give_cleaned(begin, dirty, truth, seed, tm
                 assert cells[row][column] == old != new
                 cells[row][column] = new
         cleaned = loop.cleaned(confidence)
-        assert cleaned.equals(pl.DataFrame(list(cells.values())).cast(cleaned.schema))
+        assert cleaned.cast(pl.String).equals(pl.DataFrame(list(cells.values())))
     loop.export(tmp_path / "cleaned.parquet")
     assert pl.read_parquet(tmp_path / "cleaned.parquet").equals(cleaned)
     assert np.all(np.diff(cleaned[demo.ID].str.slice(1).cast(int)) > 0)

@@ -105,7 +105,7 @@ class Results:
         with self.learning.lesson(self.state) as lesson:
             versions = _Versions(self.job.prepare, lesson.versioner(), arriving, str(self.job.schema.target))
         blocks = self.job.loaded.fold(_apply, versions) if whole else [versions(self.job.sample)]
-        return pl.concat(blocks)
+        return pl.concat(blocks).sort(ROW, maintain_order=True)
 
     def _own(self, estimator: Any, versions: Block) -> Any:
         from fixfirst.estimators.predictors import from_estimator
