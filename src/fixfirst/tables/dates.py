@@ -41,7 +41,7 @@ def read_dates(cells: pl.Series, usual: str = ISO_DATE, dayfirst: bool | None = 
     readings = _readings(distinct)
     day, month = pl.col("day_first"), pl.col("month_first")
     if dayfirst is None:
-        chosen = pl.when((day == month).fill_null(True)).then(pl.coalesce(day, month))
+        chosen: pl.Expr = pl.when((day == month).fill_null(True)).then(pl.coalesce(day, month))
     else:
         chosen = pl.coalesce(day, month) if dayfirst else pl.coalesce(month, day)
     found = readings.select(chosen).to_series()
@@ -58,7 +58,7 @@ def _month_first(spelling: str) -> str:
 
 def _readings(cells: pl.Series) -> pl.DataFrame:
     """Each `cell` that reads as a date: with the `day_first`, with the `month_first`, and its `spelling`."""
-    schema = pl.Schema({"cell": pl.String, "day_first": DATETIME, "month_first": DATETIME, "spelling": pl.String})
+    schema = pl.Schema({"cell": pl.String(), "day_first": DATETIME, "month_first": DATETIME, "spelling": pl.String()})
     found = [pl.DataFrame(schema=schema)]
     for shape, days in _SHAPES.items():
         shaped = cells.filter(cells.str.contains(shape))

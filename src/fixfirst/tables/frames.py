@@ -72,7 +72,7 @@ def reply_cells(reply: Any, dtypes: pl.Schema, numeric: frozenset[str]) -> Block
     frame, cells = as_polars(reply), []
     for column in frame:
         if column.name == ROW:
-            cells.append(_row_numbers(column))
+            cells.append(row_numbers(column))
         elif column.name in numeric:
             cells.append(_numbers(column, dtypes[column.name]))
         elif column.name == ANSWER or column.name in dtypes:
@@ -80,7 +80,7 @@ def reply_cells(reply: Any, dtypes: pl.Schema, numeric: frozenset[str]) -> Block
     return pl.DataFrame(cells)
 
 
-def _row_numbers(column: pl.Series) -> pl.Series:
+def row_numbers(column: pl.Series) -> pl.Series:
     texts = text_cells(column)
     rows = texts.str.strip_chars().str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
     if rows.has_nulls():

@@ -105,7 +105,7 @@ def has_header(records: Sequence[Record]) -> bool:
 
 
 def table_of(body: pl.DataFrame, top: Record | None, names: Sequence[str] | None) -> tuple[pl.DataFrame, list[str]]:
-    """The cells under their names, and the headers as typed. Rows and nameless columns that hold nothing are left out."""
+    """The cells under their names, and the headers as typed. Empty rows and empty nameless columns are left out."""
     headers = [cell or "" for cell in top or ()]
     headers += [""] * (body.width - len(headers))
     kept = [at for at, column in enumerate(body) if headers[at].strip() or column.count()]

@@ -72,7 +72,7 @@ def files_at(location: str) -> list[str]:
 
 
 def overlaps(output: str, own: str) -> bool:
-    """Is the output the input under any name, a folder that holds it, or a file that its folder or glob would take in?"""
+    """Is the output the input under any name, a folder around it, or a file that its folder or glob takes in?"""
     if not is_url(output) and not is_url(own):
         if Path(output).exists() and Path(own).exists() and Path(output).samefile(own):
             return True

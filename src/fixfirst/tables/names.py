@@ -37,7 +37,7 @@ def _loosely(name: str) -> str:
 
 
 def matching(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """For each wanted name that is found, the name that it goes by. Case and outer spaces may differ, if only one fits."""
+    """The name that each wanted one goes by, if any. Case and outer spaces may differ, if only one name fits."""
     exact, spare = set(names), defaultdict(list)
     for name in exact - set(wanted):
         spare[_loosely(name)].append(name)

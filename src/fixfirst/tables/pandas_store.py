@@ -1,7 +1,7 @@
 """A pandas frame in an Arrow file, with its index, labels and dtypes, and with no pickle.
 
-Arrow keeps most dtypes, but would force objects into one type and cannot read every kind of category back. Objects are stored as a type's tag and a
-text; one of a type with no tag comes back as its text.
+Arrow keeps most dtypes, but would force objects into one type and cannot read every kind of category back. Those are
+stored as a type's tag and a text; an object of a type with no tag comes back as its text.
 """
 
 import json

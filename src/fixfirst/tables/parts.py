@@ -103,7 +103,7 @@ class Picker:
         numbers, frames = missing, list(mapper(_picked, requests)) if requests else []
         if kept is not None:
             numbers, frames = np.append(missing, kept[0]), [*frames, kept[1]]
-        frame = pl.concat(frames).rechunk()
+        frame: pl.DataFrame = pl.concat(frames).rechunk()
         if len(missing) <= KEPT_ROWS:
             self._kept = numbers[:KEPT_ROWS], frame.head(KEPT_ROWS)
         order = np.argsort(numbers)

@@ -54,7 +54,7 @@ class Column:
         return number_text(self.cells()) if self.numeric else self.cells()
 
     def values(self) -> pl.Expr:
-        """What the cells mean: Float64 for a number, Datetime for a date, else trimmed text. Null if missing or junk."""
+        """What the cells mean: Float64 for a number, Datetime for a date, else trimmed text. Null: missing or junk."""
         if self.role == "number" and self.numeric:
             return pl.when(self.cells().is_finite()).then(self.cells())
         dtype = {"number": pl.Float64(), "date": DATETIME}.get(self.role, pl.String())

@@ -19,7 +19,6 @@ from fixfirst.tables.cells import holds_numbers
 from fixfirst.tables.edits import edited, new_values
 from fixfirst.tables.export import Patcher, export_file, export_folder
 from fixfirst.tables.frames import as_polars, reply_cells
-from fixfirst.tables.layout import Layout
 from fixfirst.tables.limits import check_width
 from fixfirst.tables.locations import PathLike, is_url, located, overlaps
 from fixfirst.tables.names import distinct_names
@@ -93,10 +92,6 @@ class Source:
     def on(self, mapper: Mapper) -> "Source":
         """The same table, whose Parquet parts are read where `mapper` runs them. Only picked rows come back."""
         return replace(self, mapper=mapper)
-
-    def as_polars(self) -> "Source":
-        """The same table, handing out polars frames."""
-        return replace(self, pandas=None)
 
     @property
     def height(self) -> int:
@@ -194,7 +189,7 @@ class Source:
         return frame
 
     def cells(self, reply: Any) -> Block:
-        """A reply as cells: `_row` (Int64) and `_answer` (String) if it has them, and the table's columns that it has."""
+        """A reply as cells: those of `_row` (Int64), `_answer` (String) and the table's columns that it has."""
         return reply_cells(reply, self.dtypes, self._numeric)
 
     def native(self, frame: pl.DataFrame) -> Any:
@@ -216,7 +211,7 @@ class Source:
         for own in filter(None, (self.origin.location, self.origin.copy)):
             if overlaps(located(path), own):
                 raise TableError(
-                    f"{path} would overwrite or add to the input, {own}, which is never written to. Choose another name."
+                    f"{path} would overwrite or add to the input, {own}, which is never written to. Use a new name."
                 )
 
     def export(self, path: PathLike, patches_for_block: Patcher, drop: Iterable[int] = ()) -> None:

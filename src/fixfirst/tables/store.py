@@ -1,4 +1,4 @@
-"""The table in a work folder: a copy, or a reference to large Parquet. It is data only, and runs no code when opened."""
+"""The table in a work folder: a copy, or a reference to large Parquet. Opening it runs no code from it."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace

@@ -1,6 +1,7 @@
 """Excel workbooks. A column of one type keeps it; a mixed one is read as text."""
 
 import io
+import logging
 import re
 import zipfile
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 DAY_ZERO = "1899-12-31"  # the date that a bare time of day is given
 _CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # or it prints a line for every empty column
 
 
 def read_workbook(raw: bytes, name: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:

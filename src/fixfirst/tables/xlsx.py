@@ -83,12 +83,17 @@ def _sheet_cells(column: pl.Series, untyped: bool) -> list[Any]:
     if dtype.is_float():
         numbers = number_cells(column)
         numbers = numbers.set(~numbers.is_finite().fill_null(False), None)
-    else:
+    elif untyped or dtype.is_numeric():
         numbers = plain_numbers(texts)
-        numerals = texts.cast(pl.Float64, strict=False).count()
-        # Codes stay text all through: "10001" beside "01234", and digits that a typed table held as text.
-        if numbers.count() < numerals or (numerals == texts.count() and not (untyped or dtype.is_numeric())):
+        if numbers.count() < texts.cast(pl.Float64, strict=False).count():
+            return texts.to_list()  # "10001" stays text beside "01234": a sum would pass over half of a mixed column
+    else:
+        # Text in a typed table is text, unless it is a sheet's column of numbers with some junk in it.
+        numerals = texts.cast(pl.Float64, strict=False)
+        if numerals.count() == texts.count() or texts.str.contains(r"^0\d+$").any():
             return texts.to_list()
+        fractions = (text_cells(numerals) == texts) & texts.str.contains(".", literal=True)
+        numbers = numerals.zip_with(fractions.fill_null(False), plain_numbers(texts))
     return [text if number is None else _Exact(number) for number, text in zip(numbers, texts, strict=True)]
 
 

@@ -1,0 +1,128 @@
+"""Reading a batch file that a reviewer has had: sorted, trimmed, added to, and saved by any spreadsheet."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fixfirst.errors import AnswerError
+from fixfirst.sheets.marks import GUIDE, KEY, restored, row_key, sheet_numbers
+from fixfirst.sheets.respelling import answered
+from fixfirst.tables.cells import text_cells
+from fixfirst.tables.frames import row_numbers
+from fixfirst.tables.locations import PathLike
+from fixfirst.tables.names import distinct_names, listed, matching
+from fixfirst.tables.read import WORKBOOKS, read_table
+from fixfirst.tables.schema import ANSWER, ROW
+
+if TYPE_CHECKING:
+    from fixfirst.loop import Loop
+
+LEAST_TO_COMPARE = 3  # rows and columns, below which even a file with every cell changed may be honest answers
+
+
+def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **options: Any) -> pl.DataFrame:
+    """The answers in a batch file, for `loop.submit`. The options are those of `read_table`.
+
+    A row counts if it was edited or its `_answer` is filled; with `all_checked`, every row does.
+    """
+    file, name = read_table(path, **{"header": True} | options), Path(path).name
+    workbook = Path(path).suffix.lower() in WORKBOOKS
+    intact = workbook and _has_guide(path)
+    file = _own_columns(file, loop.schema.names, name)
+    file = _answer_lines(file, name)
+    rows = row_numbers(file[ROW])
+    _check_rows(loop, rows, file[KEY] if KEY in file and KEY not in loop.schema.names else None, name)
+
+    sent = loop.cells(rows.to_list())
+    cells = {}
+    for column in (column for column in loop.schema.columns if column.name in file):
+        olds, news = sent[column.name], text_cells(file[column.name])
+        guarded = sheet_numbers(column, olds).is_null() & intact
+        cells[column.name] = answered(column, olds.to_list(), news.to_list(), guarded.to_list(), workbook)
+    reply = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
+    changed = pl.DataFrame([reply[c].ne_missing(sent[c]) for c in cells])
+    if KEY not in file or KEY in loop.schema.names:
+        _check_likeness(changed, len(loop.schema.names), name)
+
+    verdicts = (
+        text_cells(file[ANSWER]).str.strip_chars() if ANSWER in file else pl.Series([None] * len(rows), dtype=pl.String)
+    )
+    counts = (verdicts.fill_null("") != "") | all_checked
+    for edited in (changed[c] for c in loop.check if c in cells):
+        counts |= edited
+    return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply]).filter(counts)
+
+
+def _has_guide(path: PathLike) -> bool:
+    """A workbook that still has its second sheet has never been through CSV."""
+    import fastexcel
+
+    return GUIDE in fastexcel.read_excel(Path(path).expanduser()).sheet_names
+
+
+def _own_columns(file: pl.DataFrame, names: list[str], name: str) -> pl.DataFrame:
+    """The table's columns and ours, under their own names. Those that the reviewer added are left behind."""
+    wanted = list(dict.fromkeys([ROW, ANSWER, *names, KEY]))
+    as_read = distinct_names([own.strip() for own in wanted], reserved=())
+    headers = {restored(header).strip(): header for header in file.columns}
+    found = matching(as_read, list(headers))
+    columns = [
+        file[headers[found[read]]].rename(own) for own, read in zip(wanted, as_read, strict=True) if read in found
+    ]
+    if ROW not in found:
+        raise AnswerError(
+            f"{name} has no {ROW!r} column, so it is no batch file; its columns are {listed(file.columns)}. Submit the "
+            "file that `next` wrote. Nothing was saved."
+        )
+    own = pl.DataFrame(columns)
+    strangers = [header for header in file.columns if not header.startswith("_")]
+    if strangers and not any(column in own for column in names):
+        raise AnswerError(
+            f"{name} is a batch of another table: it has {listed(strangers, 5)}, and this table has "
+            f"{listed(names, 5)}. Submit it to the folder that it came from. Nothing was saved."
+        )
+    return own
+
+
+def _answer_lines(file: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Without the reviewer's own lines, such as a remark or a sum below the table."""
+    filled = pl.DataFrame([text_cells(column).str.strip_chars().fill_null("") != "" for column in file])
+    marks = [column for column in (ANSWER, KEY) if column in file]
+    lost = ~filled[ROW] & (filled.select(pl.any_horizontal(marks)).to_series() if marks else False)
+    if lost.any():
+        raise AnswerError(
+            f"In {name}, data row {lost.arg_true()[0] + 1} has no {ROW!r}, so its answer belongs to no row. Put the "
+            "number back, or delete the line: a batch cannot add rows. Nothing was saved."
+        )
+    return file.filter(filled[ROW])
+
+
+def _check_rows(loop: "Loop", rows: pl.Series, keys: pl.Series | None, name: str) -> None:
+    if keys is not None:
+        pairs = zip(rows, text_cells(keys).fill_null("").str.strip_chars().str.to_lowercase(), strict=True)
+        wrong = {row: key != row_key(loop.fingerprint, row) for row, key in pairs if key}
+        if wrong and all(wrong.values()):
+            raise AnswerError(
+                f"{name} is a batch of another table, not of {loop.name}; or its {ROW!r} column was sorted or filled "
+                "in apart from the rest. Submit it to the folder that it came from. Nothing was saved."
+            )
+        if moved := [row for row in wrong if wrong[row] and 0 <= row < loop.height]:
+            raise AnswerError(
+                f"In {name}, {ROW} {moved[0]} does not go with the {KEY!r} on its line: it was typed over, or only "
+                "some columns were sorted. Undo that in the file, and submit it again. Nothing was saved."
+            )
+    if unknown := [row for row in rows if not 0 <= row < loop.height]:
+        raise AnswerError(
+            f"{name} has {ROW} {unknown[0]}, and the table's rows run from 0 to {loop.height - 1:,}. Keep the batch's "
+            f"{ROW!r} as it is, and check that the file is for this table. Nothing was saved."
+        )
+
+
+def _check_likeness(changed: pl.DataFrame, width: int, name: str) -> None:
+    """A file that has lost its keys must still resemble the rows that it names."""
+    if min(changed.shape) >= LEAST_TO_COMPARE and changed.width > width / 2 and changed.to_numpy().mean() > 0.5:
+        raise AnswerError(
+            f"Most cells of {name} differ from the rows that its {ROW!r} names, so it seems to be a batch of another "
+            f"table. If it is not, keep the {KEY!r} column of the file that `next` wrote. Nothing was saved."
+        )

@@ -1,0 +1,184 @@
+"""Telling a reviewer's correction from a spreadsheet's respelling.
+
+A spreadsheet that opens a CSV file turns whatever it can into a number, a date or a truth value, and writes it back in
+its own way: 01234 as 1234, 1.10 as 1.1, a long id as 1.23457E+18, 2024-01-31 as 1/31/24. None of these is an answer.
+"""
+
+import re
+from calendar import month_abbr
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
+from unicodedata import normalize
+
+import polars as pl
+
+from fixfirst.errors import AnswerError
+from fixfirst.sheets.marks import restored
+from fixfirst.tables.dates import read_dates
+from fixfirst.tables.numbers import read_numbers
+from fixfirst.tables.schema import Column
+
+Texts = Sequence[str | None]
+
+KEPT_DIGITS = 9  # a number that is cut to this many digits or more was cut by a cell's width, not by a reviewer
+DAY_ZERO = datetime(1899, 12, 30)
+_MONTHS = {name.lower(): number for number, name in enumerate(month_abbr) if name}
+_SIGNS = re.compile(r"[$€£¥%]")
+_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.0+)? ?([ap])?\.?m?\.?", re.IGNORECASE)
+_HALF_DATE = re.compile(rf"\d\d?[-/]\d{{1,4}}|\d{{4}}-\d\d?|({'|'.join(_MONTHS)})[a-z]*[- ]?\d+", re.IGNORECASE)
+
+
+def answered(column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], workbook: bool) -> list[str | None]:
+    """Each cell as it was sent if it has only been respelled, and otherwise the reviewer's text.
+
+    A `guarded` cell went out and came back in a workbook's text cell, which nothing respells. `workbook`: the cells
+    came back in a workbook, whose numbers have lost their currency signs.
+    """
+    typed = [new and restored(new) if new != old else new for old, new in zip(sent, back, strict=True)]
+    cells = [old if _same_text(old or "", new or "") else new for old, new in zip(sent, typed, strict=True)]
+    differing = [at for at, new in enumerate(cells) if new and new != sent[at] and not guarded[at]]
+    if not differing:
+        return cells
+    olds, news = [(sent[at] or "").strip() for at in differing], [(cells[at] or "").strip() for at in differing]
+    habits = _Habits.of(column, olds, news, {len(old) for old in sent if old and old.isdecimal()}, workbook)
+    for at, new, respelled in zip(differing, news, habits.respelled, strict=True):
+        cells[at] = sent[at] if respelled else habits.undone(column, new) or cells[at]
+    return cells
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """How the program that saved the file spells a column. None: it shows no such habit."""
+
+    respelled: list[bool]  # the differences that the habits explain
+    decimal: str | None
+    dayfirst: bool | None
+    code_width: int | None  # of codes that have lost their leading zeros
+
+    @classmethod
+    def of(cls, column: Column, olds: list[str], news: list[str], widths: set[int], workbook: bool) -> "_Habits":
+        """The habits that explain most of the differences; in a tie, the column's own."""
+        pairs = list(zip(olds, news, strict=True))
+        marks, orders = dict.fromkeys((column.decimal, ".", ",")), (bool(column.dayfirst), not column.dayfirst)
+        by_mark = {mark: [_same_number(*pair, column.decimal, mark, workbook) for pair in pairs] for mark in marks}
+        by_order = {order: _same_dates(column, olds, news, order) for order in orders}
+        mark, order = max(marks, key=lambda m: sum(by_mark[m])), max(orders, key=lambda o: sum(by_order[o]))
+        numbers, dates = by_mark[mark], by_order[order]
+        stripped = any(same and re.fullmatch(r"0\d+", old) for old, same in zip(olds, numbers, strict=True))
+        return cls(
+            [
+                number or date or _same_otherwise(*pair)
+                for pair, number, date in zip(pairs, numbers, dates, strict=True)
+            ],
+            mark if any(numbers) else None,
+            order if any(dates) else None,
+            min(widths) if stripped and len(widths) == 1 else None,
+        )
+
+    def undone(self, column: Column, new: str) -> str | None:
+        """A correction was respelled as its neighbours were. This is what was typed, if that can be told."""
+        if column.role != "number" and re.fullmatch(r"\d[.,]\d+E\+\d\d", new):
+            raise AnswerError(
+                f"The correction {new!r} in {column.name!r} has lost its last digits to the spreadsheet. Type it again "
+                "in a cell of the format Text, or review the batch as xlsx. Nothing was saved."
+            )
+        if self.code_width and new.isdecimal():
+            return new.zfill(self.code_width)
+        if column.role == "date" and self.dayfirst is not None:
+            return column.spell(read_dates(pl.Series([new]), dayfirst=self.dayfirst)).to_list()[0] or None
+        if column.role == "number" and self.decimal not in (None, column.decimal) and not _SIGNS.search(new):
+            return column.spell(read_numbers(pl.Series([new]), str(self.decimal))).to_list()[0] or None
+        return None
+
+
+def _same_text(old: str, new: str) -> bool:
+    """Line ends, accents' storage, characters that the file's encoding lacks, and padding that was added."""
+    if old == new:
+        return True
+    if new != new.strip():
+        old, new = old.strip(), new.strip()
+    garbled = (old.encode().decode("cp1252", "replace"), old.encode("cp1252", "replace").decode("cp1252"))
+    return new in garbled or _even(old) == _even(new)
+
+
+def _even(text: str) -> str:
+    return re.sub(r"\r\n?|_x000D_\n?", "\n", normalize("NFC", text))
+
+
+def _number(text: str, mark: str) -> Decimal | None:
+    """As a spreadsheet with this decimal mark reads it: 5% is 0.05."""
+    thousands = "," if mark == "." else "."
+    digits = re.sub(rf"(?<=\d)[{thousands}\s](?=\d{{3}}(?!\d))", "", _SIGNS.sub("", text).strip())
+    if thousands not in digits and "_" not in digits:
+        with suppress(InvalidOperation, ArithmeticError):
+            number = Decimal(digits.replace(mark, "."))
+            return (number.scaleb(-2) if "%" in text else number) if number.is_finite() else None
+    return None
+
+
+def _same_number(old: str, new: str, old_mark: str, new_mark: str, workbook: bool) -> bool:
+    before, after = _number(old, old_mark), _number(new, new_mark)
+    if before is None or after is None or re.match(r"0\d", new):  # no spreadsheet adds a leading zero
+        return False
+    if not workbook and _SIGNS.findall(old) != _SIGNS.findall(new):
+        return False
+    if before == after:
+        return True
+    if old.isdecimal() and "e" not in new.lower():
+        after = after.normalize()  # a long id ends in zeros from its 16th digit on
+        return len(old) > 15 and abs(before - after) < 10 ** (len(old) - 15) and after % 10 ** (len(old) - 15) == 0
+    _, digits, exponent = after.as_tuple()
+    cut = "e" in new.lower() or len(digits) >= KEPT_DIGITS or int(exponent) <= -KEPT_DIGITS
+    if (
+        cut
+        and len(before.as_tuple().digits) > len(digits)
+        and abs(before - after) <= Decimal(5).scaleb(int(exponent) - 1)
+    ):
+        return True
+    return len(before.as_tuple().digits) > 15 and abs(before - after) <= abs(before).scaleb(-14)
+
+
+def _same_dates(column: Column, olds: list[str], news: list[str], dayfirst: bool) -> list[bool]:
+    befores = read_dates(pl.Series(olds), dayfirst=dayfirst if column.dayfirst is None else column.dayfirst)
+    as_opened = read_dates(pl.Series(olds), dayfirst=dayfirst)
+    afters = read_dates(pl.Series(news), dayfirst=dayfirst)
+    # A stray spelling that comes back in the column's own has been corrected, even though the date is the same.
+    mended = (column.spell(afters) == pl.Series(news)) & (column.spell(befores) != pl.Series(olds))
+    return [
+        not (is_mended and column.role == "date") and any(_same_date(moment, after, new) for moment in (before, opened))
+        for before, opened, after, new, is_mended in zip(befores, as_opened, afters, news, mended, strict=True)
+    ]
+
+
+def _same_date(before: datetime | None, after: datetime | None, new: str) -> bool:
+    if before is None:
+        return False
+    if after is None:
+        serial = _number(new, ".")
+        return serial is not None and abs((before - DAY_ZERO) / timedelta(days=1) - float(serial)) < 1e-5
+    year = "%Y" if re.search(r"\d{4}", new) else "%y"
+    shown = f"{year} %j %H:%M" + (":%S" if new.count(":") > 1 else "")  # Excel drops the seconds
+    return before.strftime(shown) == after.strftime(shown)
+
+
+def _same_otherwise(old: str, new: str) -> bool:
+    """Truth values, times of day, and what was never meant as a date: 3/4 and SEPT2."""
+    if old.lower() == new.lower() in ("true", "false"):
+        return new in ("TRUE", "FALSE", "true", "false")
+    if (before := _CLOCK.fullmatch(old)) and (after := _CLOCK.fullmatch(new)):
+        return _time(before) == _time(after)
+    dated = re.fullmatch(r"\d\d?-[A-Za-z]{3}|[A-Za-z]{3}-\d\d|\d+[-/.]\d\d?[-/.]\d+", new)
+    return bool(_HALF_DATE.fullmatch(old) and dated) and _figures(old) <= _figures(new)
+
+
+def _time(clock: re.Match[str]) -> tuple[int, int, int]:
+    hour, half = int(clock[1]), (clock[4] or "").lower()
+    return (hour % 12 + 12 * (half == "p") if half else hour), int(clock[2]), int(clock[3] or 0)
+
+
+def _figures(text: str) -> set[int]:
+    words = re.findall(r"\d+|[a-z]+", text.lower())
+    return {int(word) % 100 if word.isdecimal() else _MONTHS.get(word[:3], -1) for word in words}
