@@ -33,12 +33,12 @@ def test_fewer_edits_beat_any_count_and_counts_break_ties():
 @pytest.mark.parametrize(
     ("short", "full"),
     [
-        ("US", "United_States"),
-        ("U.S.A.", "United_States"),
+        ("US", "United States"),
+        ("U.S.A.", "United States"),
         ("IND", "India"),
-        ("Fed gov", "Federal_government"),
+        ("Fed gov", "Federal government"),
         ("Mgr", "Manager"),
-        ("DC", "District_of_Columbia"),
+        ("DC", "District of Columbia"),
         ("F", "Female"),
     ],
 )

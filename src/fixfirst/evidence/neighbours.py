@@ -124,7 +124,10 @@ class Neighbours:
         wanted = self._as_axes(donors[column])
         bins = {name: self._bins[name][mask] for name in clues}
         effects = {name: _effects(bins[name], self._clues[name].size, wanted) for name in clues}
-        best = sorted(clues, key=lambda name: -effects[name][1])[:MAX_CLUES]
+        # A clue that only scales another's effect (price = weight * rate) shows in the spread, not in the mean.
+        spread = _standard(np.linalg.norm(wanted, axis=1)[:, None])
+        shares = {n: max(effects[n][1], _effects(bins[n], self._clues[n].size, spread)[1]) for n in clues}
+        best = sorted(clues, key=lambda name: -shares[name])[:MAX_CLUES]
         numbers = [name for name in best if donors[name].dtype == pl.Float64]
 
         # The prediction: least squares on each clue's effects and each number's score.
@@ -134,8 +137,8 @@ class Neighbours:
         width, axes = wanted.shape[1], best[:MAX_AXES]
         by_bin, by_score = {}, {}
         for at, name in enumerate(best):
-            means, share = effects[name]
-            axis = np.array([name == other for other in axes]) * (FLOOR + STRETCH * np.sqrt(share))
+            means = effects[name][0]
+            axis = np.array([name == other for other in axes]) * (FLOOR + STRETCH * np.sqrt(shares[name]))
             along = np.zeros(len(means))
             if name in numbers:
                 by_score[name] = np.concatenate([weights[len(best) * width + numbers.index(name)], axis])
@@ -155,8 +158,11 @@ class Neighbours:
         else:
             directions = lottery(0, "classes", np.arange(clue.size * CLASS_AXES)).reshape(clue.size, CLASS_AXES)
             axes = directions[clue.bins(values)]
-        centred: Floats = (axes - axes.mean(axis=0)) / (np.sqrt(axes.var(axis=0).sum()) or 1.0)
-        return centred
+        return _standard(axes)
+
+
+def _standard(axes: Floats) -> Floats:
+    return np.asarray((axes - axes.mean(axis=0)) / (np.sqrt(axes.var(axis=0).sum()) or 1.0))
 
 
 def _effects(bins: Ints, size: int, wanted: Floats) -> tuple[Floats, float]:

@@ -118,21 +118,33 @@ class Cleaner:
 
     def steps(self, block: Block) -> Patches:
         """Every change in the order in which it was made, those that a later one replaced included."""
-        steps = self._settle(block)
-        if self.neighbours is not None and (columns := self._clues()):
-            block = patched(block, steps)
-            # Clues are taken before any gap is filled: a guess is no evidence for the next guess.
-            clues = clue_values(block, [self.schema[name] for name in columns])
-            for gap in (constraint for constraint in self.constraints if isinstance(constraint, Gap)):
-                missing = gap.fails(_view(block, [gap]))
-                if missing.any():
-                    rows = block.filter(missing)
-                    imputed = gap.imputed(rows, clues.filter(missing), self.neighbours, self.constraints)
-                    patches = self._difference(gap, rows, imputed)
-                    block, steps = patched(block, patches), pl.concat([steps, patches])
-            # A filled cell can let a rule mend a row that it could only flag before.
-            steps = pl.concat([steps, self._settle(block)])
-        return steps
+        steps = [self._settle(block)]
+        gaps = [constraint for constraint in self.constraints if isinstance(constraint, Gap)]
+        # A filled cell can let a rule mend a row, or let a gap be filled that no value fitted before.
+        for _ in gaps:
+            block = patched(block, steps[-1])
+            filled = self._impute(block, gaps)
+            if filled.is_empty():
+                break
+            block = patched(block.filter(pl.col(ROW).is_in(filled[ROW].implode())), filled)
+            steps += [filled, self._settle(block)]
+        return pl.concat(steps)
+
+    def _impute(self, block: Block, gaps: Sequence[Gap]) -> Patches:
+        assert self.neighbours is not None
+        view = _view(block, gaps)
+        block = block.filter(pl.any_horizontal(gap.fails(view) for gap in gaps))
+        # Clues are taken before any gap is filled: a guess is no evidence for the next guess.
+        clues = clue_values(block, [self.schema[name] for name in self._clues()])
+        filled = [no_patches()]
+        for gap in gaps if block.height else ():
+            missing = gap.fails(_view(block, [gap]))
+            if missing.any():
+                rows = block.filter(missing)
+                imputed = gap.imputed(rows, clues.filter(missing), self.neighbours, self.constraints)
+                filled.append(self._difference(gap, rows, imputed))
+                block = patched(block, filled[-1])
+        return pl.concat(filled)
 
     def _clues(self) -> list[str]:
         columns = (column for c in self.constraints if isinstance(c, Gap) for column in (c.column, *c.clues))

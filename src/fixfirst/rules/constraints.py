@@ -1,24 +1,26 @@
-"""What every entry becomes once it meets a table: something that finds failing rows and, apart from that, mends them."""
+"""What an entry becomes once it meets a table: something that finds failing rows and, apart from that, mends them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
 from fixfirst.errors import RuleError
 from fixfirst.rules.entries import Entry, MapEntry, RuleEntry
 from fixfirst.rules.formulas import as_cells, column_named, condition, new_value, unreadable
-from fixfirst.rules.sql import Constant, literal, parse
+from fixfirst.rules.sql import Constant, columns_in, literal, parse
 from fixfirst.rules.view import Formula, View
 from fixfirst.tables.schema import Block, Column, Schema
 
 
 class Constraint:
-    def __init__(self, entry: Entry, schema: Schema, columns: tuple[str, ...], reads: tuple[str, ...] = ()) -> None:
+    def __init__(self, entry: Entry, schema: Schema, columns: tuple[str, ...]) -> None:
         self.name = entry.name
         self.when = condition(entry.when, schema) if entry.when else None
         self.columns = columns  # the cells that a failure is laid to
-        self.reads = frozenset({*columns, *reads, *(self.when.columns if self.when else ())})
+        self.reads = frozenset(entry.mentions())
         self.mends = False
         self.guesses = False  # its repairs give way to any other rule on the same column
 
@@ -38,6 +40,10 @@ class Constraint:
     def fails(self, view: View) -> pl.Series:
         return self.verdicts(view).eq_missing(False)
 
+    def objects(self, view: View) -> pl.Series:
+        """Where it fails for more than a gap that it would fill."""
+        return self.fails(view)
+
 
 def chosen(where: pl.Series, new: Block, old: Block) -> Block:
     """The rows of `new` where the mask is true, else those of `old`."""
@@ -55,8 +61,30 @@ def declared_cells(texts: list[str | None], column: Column) -> pl.Series:
 
 @dataclass(frozen=True)
 class _Attempt:
-    values: Mapping[Column, Formula]
-    empties: bool  # it asks for NULL, where any other attempt that gives nothing has failed
+    """One way to mend a row: some cells get an expression's value, and some are emptied."""
+
+    values: Mapping[str, str]
+    blanks: Sequence[str] = ()
+
+    @property
+    def needs_value(self) -> bool:
+        """An expression that gives nothing has failed, unless nothing is what it says."""
+        return any(parse(text) != Constant(None) for text in self.values.values())
+
+
+def _attempts(entry: RuleEntry) -> Iterator[_Attempt]:
+    """In the order in which they are tried: the fewer cells changed the better, and emptied ones last."""
+    repairs, names = entry.repair, list(entry.repair)
+    sources = {(name, source) for name in names for text in repairs[name] for source in columns_in(parse(text))}
+    # Half a swap would pass most checks, and lose a value.
+    together = len(names) < 2 or any(name != source and source in repairs for name, source in sources)
+    alone = [] if together else [{name: text} for name in names for text in repairs[name]]
+    yield from map(_Attempt, alone)
+    for at in range(max(map(len, repairs.values()), default=0)):
+        yield _Attempt({name: texts[min(at, len(texts) - 1)] for name, texts in repairs.items() if texts})
+    if entry.otherwise == "blank" and not together:
+        yield from (_Attempt({}, [name]) for name in names)
+        yield from (_Attempt(values, [name for name in names if name not in values]) for values in alone)
 
 
 class Check(Constraint):
@@ -64,26 +92,12 @@ class Check(Constraint):
 
     def __init__(self, entry: RuleEntry, schema: Schema) -> None:
         self.check, self.junk = condition(entry.check, schema), unreadable(entry.check, schema)
-        repairs = {column_named(name, schema): texts for name, texts in entry.repair.items()}
-        values = {c: [new_value(text, c, schema) for text in texts] for c, texts in repairs.items()}
-        sources = {(c.name, name) for c, formulas in values.items() for f in formulas for name in f.columns}
-        super().__init__(entry, schema, tuple(entry.repair), (*self.check.columns, *(name for _, name in sources)))
-        self.columns = self.columns or self.check.columns or (self.when.columns if self.when else ())
+        super().__init__(entry, schema, tuple(entry.repair) or self.check.columns or tuple(entry.mentions()))
         if not self.columns:
             raise RuleError("it names no column")
-        self.mends = bool(repairs)
-        # Half a swap would pass most checks, and lose a value.
-        moves = any(name != own and name in entry.repair for own, name in sources)
-        groups = [list(repairs)] if moves or len(repairs) < 2 else [*([c] for c in repairs), list(repairs)]
-        self.attempts = [
-            _Attempt(
-                {c: values[c][min(at, len(values[c]) - 1)] for c in group if values[c]},
-                all(parse(repairs[c][min(at, len(values[c]) - 1)]) == Constant(None) for c in group if values[c]),
-            )
-            for group in groups
-            for at in range(max((len(values[c]) for c in group), default=0))
-        ]
-        self.blanks = groups if entry.otherwise == "blank" else []
+        self.schema, self.mends, self.blanks = schema, bool(entry.repair), entry.otherwise == "blank"
+        self.values = {(n, text): new_value(text, schema[n], schema) for n in entry.repair for text in entry.repair[n]}
+        self.attempts = list(_attempts(entry))
 
     def holds(self, view: View) -> pl.Series:
         holds = view[self.check]
@@ -92,23 +106,24 @@ class Check(Constraint):
         return pl.select(pl.coalesce(holds, pl.when(view[self.junk]).then(False))).to_series()
 
     def mended(self, failing: Block) -> Block:
-        view, result = View(failing), failing
+        view, result = View(failing, self.reads), failing
         waiting = pl.repeat(True, failing.height, eager=True)
+        # Junk already reads as missing. Emptying it would only destroy what a reviewer could still make sense of.
+        readable = view[self.check].is_not_null()
         for attempt in self.attempts:
-            cells = [as_cells(view[formula], column) for column, formula in attempt.values.items()]
-            tried = failing.with_columns(cells)
-            gave = pl.select(pl.any_horizontal(attempt.empties, *(c.is_not_null() for c in cells))).to_series()
-            passes = waiting & gave & ~self.fails(View(tried))
+            cells = [as_cells(view[self.values[n, text]], self.schema[n]) for n, text in attempt.values.items()]
+            tried = _emptied(failing.with_columns(cells), attempt.blanks)
+            passes = waiting & ~self.fails(View(tried, self.reads)) & (readable | (not attempt.blanks))
+            if attempt.needs_value:
+                passes &= reduce(or_, (column.is_not_null() for column in cells))
             result, waiting = chosen(passes, tried, result), waiting & ~passes
             if not waiting.any():
                 return result
-        # Junk already reads as missing. Emptying it would only destroy what a reviewer could still make sense of.
-        waiting &= view[self.check].is_not_null()
-        for group in self.blanks:
-            tried = failing.with_columns(pl.lit(None, failing[c.name].dtype).alias(c.name) for c in group)
-            passes = waiting if group is self.blanks[-1] else waiting & ~self.fails(View(tried))
-            result, waiting = chosen(passes, tried, result), waiting & ~passes
-        return result
+        return chosen(waiting & readable & self.blanks, _emptied(failing, self.columns), result)
+
+
+def _emptied(rows: Block, names: Iterable[str]) -> Block:
+    return rows.with_columns(rows[name].clear(rows.height) for name in names)
 
 
 class ValueMap(Constraint):

@@ -21,7 +21,7 @@ class Dependency(Constraint):
     def __init__(self, entry: DependencyEntry, schema: Schema, sample: Block) -> None:
         self.column = column_named(entry.column, schema)
         given = [column_named(name, schema) for name in entry.given]
-        super().__init__(entry, schema, (entry.column,), tuple(entry.given))
+        super().__init__(entry, schema, (entry.column,))
         self.mends, self.guesses = entry.repair, not entry.values
         self.keys = {f"key {at}": comparable(column) for at, column in enumerate(given)}
         self.value = comparable(self.column)
@@ -54,6 +54,9 @@ class Dependency(Constraint):
         """A gap fails if its group has a value. In a group that has no majority, every value fails."""
         rows = self._lookup(view, "expected", "known").with_columns(value=view[self.value])
         return rows.select(pl.when("known").then(pl.col("value").eq_missing(pl.col("expected")))).to_series()
+
+    def objects(self, view: View) -> pl.Series:
+        return self.fails(view) & view[self.value].is_not_null()
 
     def mended(self, failing: Block) -> Block:
         cells = self._lookup(View(failing), "cell")["cell"]

@@ -185,10 +185,11 @@ class _Translator:
     def shared_kind(self, call: Call) -> Kind:
         """The kind in which values are compared."""
         leaves = _leaves(_alike(call))
-        for leaf in leaves:
-            quoted = isinstance(leaf, Constant) and isinstance(leaf.value, str)
-            if not quoted and (kind := self.kind(leaf)):
+        for kind in map(self.kind, leaves):
+            if kind and kind != "text":
                 return kind
+        if any(isinstance(leaf, Call) for leaf in leaves):
+            return "text"
         columns = [self.schema[leaf.column] for leaf in leaves if isinstance(leaf, Name)]
         ordered = call.function in ORDERINGS
         most = any if ordered else all
@@ -257,7 +258,7 @@ def try_alone(text: str, is_condition: bool) -> None:
     schema = Schema(tuple(Column(name, "category") for name in names))
     try:
         formula = condition(text, schema) if is_condition else new_value(text, Column(ROW, "category"), schema)
-        View(pl.DataFrame(dict.fromkeys([ROW, *names], ["2000-01-01"])))[formula]
+        View(pl.DataFrame(dict.fromkeys([ROW, *names], "2000-01-01")))[formula]
     except pl.exceptions.PolarsError as error:
         raise RuleError(
             f"it cannot be computed: {' '.join(str(error).split('This error occurred')[0].split())}"

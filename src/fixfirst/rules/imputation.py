@@ -40,6 +40,7 @@ class Gap(Constraint):
 
     def __init__(self, entry: ImputeEntry, schema: Schema, column: Column, clues: Sequence[Column]) -> None:
         super().__init__(entry, schema, (column.name,))
+        self.reads = frozenset({column.name, *(self.when.columns if self.when else ())})
         self.column, self.clues, self.count = column, tuple(clues), entry.neighbours
         filled = reading(column, "text").is_not_null()
         if column.role == "number":
@@ -55,13 +56,13 @@ class Gap(Constraint):
         guesses = neighbours.guesses(clues.select(name, *(clue.name for clue in self.clues)), name, self.count)
         others = [other for other in others if name in other.reads and not isinstance(other, Gap)]
         # A rule that already fails, and cannot mend itself, is no reason to leave the gap.
-        excused = [other.fails(View(rows)) & (not other.mends or name not in other.columns) for other in others]
+        excused = [other.objects(View(rows)) & (not other.mends or name not in other.columns) for other in others]
         cells, waiting = rows[name].clone(), np.arange(rows.height)
         for guess in guesses:
             tried = rows[waiting].with_columns(as_cells(guess.gather(waiting), self.column))
             passes, view = tried[name].is_not_null(), View(tried.select(ROW, *{n for o in others for n in o.reads}))
             for other, excuse in zip(others, excused, strict=True):
-                passes &= ~other.fails(view) | excuse.gather(waiting)
+                passes &= ~other.objects(view) | excuse.gather(waiting)
             cells.scatter(waiting[passes.to_numpy()], tried[name].filter(passes))
             waiting = waiting[~passes.to_numpy()]
             if not len(waiting):

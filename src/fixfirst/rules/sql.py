@@ -8,12 +8,14 @@ import math
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import ClassVar, TypeAlias
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parser import Parser
+from sqlglot.tokens import TokenType
 
 from fixfirst.errors import RuleError
 from fixfirst.rules.functions import FUNCTIONS, OPERATORS, Value
@@ -61,6 +63,7 @@ _BINARY = {
     exp.Like: "like",
     exp.ILike: "ilike",
 }
+_NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; split it into several rules"
 
 
@@ -94,7 +97,10 @@ def parse(text: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         raise RuleError(f"it is longer than {MAX_CHARACTERS:,} characters; put long lists in a [[vocabulary]]")
     try:
-        trees = _PlainParser().parse(sqlglot.tokenize(text), text)
+        tokens = sqlglot.tokenize(text)
+        if max(accumulate(_NESTING.get(token.token_type, 0) for token in tokens), default=0) > MAX_DEPTH:
+            raise RuleError(_TOO_DEEP)
+        trees = _PlainParser().parse(tokens, text)
     except RecursionError:
         raise RuleError(_TOO_DEEP) from None
     except ParseError as error:

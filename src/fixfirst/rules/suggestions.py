@@ -4,6 +4,7 @@ A suggestion that rejects a right value teaches people to ignore the rest, so ea
 not wrong. Only what looks like a slip of the keyboard is given a repair; everything else flags.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,7 +37,8 @@ EXAMPLES = 3
 MAX_WORDS = 200  # a longer list is not read by anyone, and is seldom complete
 MAX_SPELLINGS = 5_000
 OPEN_ENDED = 0.02  # the share of rows with a value seen once, which is the chance that the next row has a new one
-LONG_WORD = 7  # letters per edit at which one near miss is enough; shorter words need company
+# Letters per edit. One near miss of a long word is a slip; a short word must be missed in several ways.
+SHORT_WORD, LONG_WORD = 5, 7
 
 LEAST_STRENGTH = 0.6  # one wrong cell in five leaves about 0.64
 LEAST_COVERAGE = 0.5
@@ -109,9 +111,7 @@ def _vocabulary(column: Column, counts: dict[str, int]) -> _Draft | None:
     if len(counts) > MAX_SPELLINGS:
         return None
     suspects = variants(counts)
-    unexplained = sum(count <= 2 for word, count in counts.items() if word not in suspects)
-    slips = {word: meant for word, meant in suspects.items() if _is_slip(word, meant, len(suspects), unexplained)}
-    values = sorted(counts.keys() - slips.keys())
+    values = sorted(counts.keys() - _slips(suspects, counts))
     if len(values) > MAX_WORDS or sum(counts[word] == 1 for word in values) > OPEN_ENDED * sum(counts.values()):
         return None
     alike = [f"{literal(word)} (like {literal(suspects[word].word)})" for word in values if word in suspects]
@@ -120,11 +120,17 @@ def _vocabulary(column: Column, counts: dict[str, int]) -> _Draft | None:
     return _Draft("vocabulary", fields, notes)
 
 
-def _is_slip(word: str, meant: Correction, suspects: int, unexplained: int) -> bool:
-    """Where people mistype, most rare values are near misses. Where they are not, a near miss is chance: Iraq, Iran."""
-    if meant.kind == "style":
-        return True
-    return suspects >= unexplained and (suspects >= 3 or len(meant.word) >= LONG_WORD * meant.edits > 0)
+def _slips(suspects: dict[str, Correction], counts: dict[str, int]) -> set[str]:
+    """Where people mistype, most rare values are near misses. Elsewhere a near miss is chance, as Iraq is of Iran."""
+    unexplained = sum(count <= 2 for word, count in counts.items() if word not in suspects)
+    misses = Counter(meant.word for meant in suspects.values())
+
+    def is_slip(meant: Correction) -> bool:
+        letters = len(meant.word) / max(meant.edits, 1)
+        company = misses[meant.word] > 1 or (len(suspects) >= 3 and letters >= SHORT_WORD)
+        return meant.kind == "style" or (len(suspects) >= unexplained and (company or letters >= LONG_WORD))
+
+    return {word for word, meant in suspects.items() if is_slip(meant)}
 
 
 def _dependencies(sample: Block, columns: list[Column]) -> Iterator[_Draft]:

@@ -12,7 +12,7 @@ PROBE_ROWS = 2_000  # enough to see whether a column repeats itself; a smaller b
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """`expr` reads the block's columns and its `inputs`, each of which is (a text column, an expression on it alone)."""
+    """`expr` reads the block's columns and its `inputs`: each a column, and an expression on it alone."""
 
     expr: pl.Expr
     inputs: Mapping[str, tuple[str, pl.Expr]]
