@@ -7,7 +7,7 @@ import polars as pl
 
 from fixfirst.errors import AnswerError
 from fixfirst.sheets.marks import GUIDE, KEY, restored, row_key, sheet_numbers
-from fixfirst.sheets.respelling import answered
+from fixfirst.sheets.respelling import answered, ungarbled
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import row_numbers
 from fixfirst.tables.locations import PathLike
@@ -65,7 +65,7 @@ def _own_columns(file: pl.DataFrame, names: list[str], name: str) -> pl.DataFram
     """The table's columns and ours, under their own names. Those that the reviewer added are left behind."""
     wanted = list(dict.fromkeys([ROW, ANSWER, *names, KEY]))
     as_read = distinct_names([own.strip() for own in wanted], reserved=())
-    headers = {restored(header).strip(): header for header in file.columns}
+    headers = {restored(ungarbled(header)).strip(): header for header in file.columns}
     found = matching(as_read, list(headers))
     columns = [
         file[headers[found[read]]].rename(own) for own, read in zip(wanted, as_read, strict=True) if read in found

@@ -100,8 +100,16 @@ def _same_text(old: str, new: str) -> bool:
         return True
     if new != new.strip():
         old, new = old.strip(), new.strip()
-    garbled = (old.encode().decode("cp1252", "replace"), old.encode("cp1252", "replace").decode("cp1252"))
-    return new in garbled or _even(old) == _even(new)
+    return _even(old) in (_even(new), _even(ungarbled(new))) or new == old.encode("cp1252", "replace").decode("cp1252")
+
+
+def ungarbled(text: str) -> str:
+    """A batch file is UTF-8, but a spreadsheet may open it as Windows-1252 and save ü as Ã¼."""
+    try:
+        raw = b"".join(letter.encode("latin-1" if letter <= "\xff" else "cp1252") for letter in text)
+        return raw.decode("utf-8-sig")
+    except UnicodeError:
+        return text
 
 
 def _even(text: str) -> str:

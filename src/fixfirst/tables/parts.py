@@ -11,13 +11,16 @@ import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.tables.cells import number_cells, text_cells
+from fixfirst.tables.locations import is_url
 from fixfirst.tables.parquet import ParquetFile, conformed
 from fixfirst.tables.schema import ROW, Block
 
 BLOCK_ROWS = 250_000
 BLOCK_CELLS = 10_000_000  # a wide table has shorter blocks, so that a block's memory is bounded too
-KEPT_ROWS = 20_000
+SAMPLE_ROWS = 50_000
+SINGLY = 8  # up to so many rows of a local block are quicker to read one by one
 
+Piece = tuple[ParquetFile, int, int]  # a file, the first row in it, and the number of rows
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # the built-in `map`, or a cluster's
 
 
@@ -64,12 +67,24 @@ class FramePart(Part):
 
 @dataclass(frozen=True, eq=False)
 class ParquetPart(Part):
-    pieces: tuple[tuple[ParquetFile, int, int], ...]  # a file, the first row in it, and the number of rows
+    pieces: tuple[Piece, ...]
     dtypes: pl.Schema  # under the files' own names
     names: tuple[str, ...]
 
     def read(self) -> pl.DataFrame:
-        frame = pl.concat([conformed(file.read(at, n), self.dtypes) for file, at, n in self.pieces]).rechunk()
+        return self._joined(self.pieces)
+
+    def pick(self, rows: Ints) -> pl.DataFrame:
+        """Some rows, holding on to none of the others: gathered text would still point into the whole block."""
+        if len(rows) > SINGLY or any(is_url(file.location) for file, _, _ in self.pieces):
+            frame = self.read()[rows - self.start]
+        else:
+            files, first = [file for file, _, _ in self.pieces], self.start - self.pieces[0][1]
+            frame = self._joined([piece for row in rows.tolist() for piece in pieces(files, row - first, 1)])
+        return pl.DataFrame(frame.to_arrow())
+
+    def _joined(self, spans: Sequence[Piece]) -> pl.DataFrame:
+        frame = pl.concat([conformed(file.read(at, n), self.dtypes) for file, at, n in spans]).rechunk()
         frame.columns = list(self.names)
         return frame
 
@@ -80,7 +95,7 @@ def ranges(height: int, width: int, block_rows: int) -> list[tuple[int, int]]:
     return [(start, min(step, height - start)) for start in range(0, height, step)]
 
 
-def pieces(files: Sequence[ParquetFile], start: int, height: int) -> Iterator[tuple[ParquetFile, int, int]]:
+def pieces(files: Sequence[ParquetFile], start: int, height: int) -> Iterator[Piece]:
     first = 0
     for file in files:
         low, high = max(start, first), min(start + height, first + file.height)
@@ -90,7 +105,11 @@ def pieces(files: Sequence[ParquetFile], start: int, height: int) -> Iterator[tu
 
 
 class Picker:
-    """Reads single rows from parts that are not in memory. It keeps the latest, as a batch is asked for many times."""
+    """Reads single rows from parts that are not in memory.
+
+    It keeps the first rows that it read, which are the sample that most batches come from, and as many of the latest,
+    because a batch is asked for many times.
+    """
 
     def __init__(self) -> None:
         self._kept: tuple[Ints, pl.DataFrame] | None = None  # replaced whole, so threads may share it
@@ -102,15 +121,16 @@ class Picker:
         requests = [(part, group) for part, group in zip(parts, groups, strict=True) if len(group)]
         numbers, frames = missing, list(mapper(_picked, requests)) if requests else []
         if kept is not None:
-            numbers, frames = np.append(missing, kept[0]), [*frames, kept[1]]
+            numbers, frames = np.append(kept[0], missing), [kept[1], *frames]
         frame: pl.DataFrame = pl.concat(frames).rechunk()
-        if len(missing) <= KEPT_ROWS:
-            self._kept = numbers[:KEPT_ROWS], frame.head(KEPT_ROWS)
-        order = np.argsort(numbers)
+        if len(numbers) <= 2 * SAMPLE_ROWS:
+            self._kept = numbers, frame
+        elif len(missing) <= SAMPLE_ROWS:
+            ends = np.r_[:SAMPLE_ROWS, len(numbers) - SAMPLE_ROWS : len(numbers)]
+            self._kept = numbers[ends], frame[ends]
+        order = np.argsort(numbers, kind="stable")
         return frame[order[np.searchsorted(numbers, rows, sorter=order)]]
 
 
-def _picked(request: tuple[Part, Ints]) -> pl.DataFrame:
-    """Some of a part's rows, holding on to none of the others: gathered text would still point into the whole block."""
-    part, rows = request
-    return pl.DataFrame(part.read()[rows - part.start].to_arrow())
+def _picked(request: tuple[ParquetPart, Ints]) -> pl.DataFrame:
+    return request[0].pick(request[1])

@@ -24,14 +24,24 @@ from fixfirst.tables.locations import PathLike, is_url, located, overlaps
 from fixfirst.tables.names import distinct_names
 from fixfirst.tables.pandas_frames import is_pandas, snapshot, with_values
 from fixfirst.tables.parquet import ParquetFile, common_dtypes, read_all
-from fixfirst.tables.parts import BLOCK_ROWS, FramePart, Mapper, ParquetPart, Part, Picker, as_cells, pieces, ranges
+from fixfirst.tables.parts import (
+    BLOCK_ROWS,
+    SAMPLE_ROWS,
+    FramePart,
+    Mapper,
+    ParquetPart,
+    Part,
+    Picker,
+    as_cells,
+    pieces,
+    ranges,
+)
 from fixfirst.tables.patches import Patches, no_patches, placed
 from fixfirst.tables.read import parquet_files, read_file, read_options
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.tables.store import Origin
 from fixfirst.tables.write import write_table
 
-SAMPLE_ROWS = 50_000
 HELD_CELLS = 30_000_000  # a smaller Parquet table is held in memory and copied to the work folder; a larger is not
 
 
