@@ -1,6 +1,6 @@
 """The answers, sorted into their rounds and encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import pairwise
@@ -8,16 +8,26 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.answers import Answers
 from fixfirst.models.encoder import Encoder
 from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import Ledger
+from fixfirst.tables.schema import ANSWER
 
 
 def _taken(answers: Answers, which: Ints | slice) -> Answers:
     frames = (answers.seen[which], answers.truth[which], answers.checked[which])
     return Answers(*frames, answers.verdicts[which], answers.rounds[which])
+
+
+def _keys(answers: Answers, chances: Floats, ends: Ints) -> tuple[bytes, ...]:
+    marks = answers.checked.with_columns(pl.Series(ANSWER, answers.verdicts))
+    hashes = (answers.truth.hash_rows().to_numpy(), marks.hash_rows().to_numpy(), chances.view(np.uint64))
+    facts, keys = np.column_stack(hashes), [b""]
+    for first, end in pairwise(ends):
+        keys.append(blake2b(keys[-1] + facts[first:end].tobytes(), digest_size=16).digest())
+    return tuple(keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +39,11 @@ class Batches:
     seen: Rows  # as they were; a row that was skipped has no weight
     chances: Floats  # of being drawn; infinite for a row that was volunteered, which stands for no other
     ends: Ints  # round i is answers[ends[i] : ends[i + 1]]
+    keys: tuple[bytes, ...]  # for 0 rounds, 1 round and so on: a digest of all that the state after them depends on
 
     @classmethod
-    def of(cls, ledger: Ledger, encoder: Encoder) -> "Batches":
+    def of(cls, ledger: Ledger, encoder: Encoder, earlier: "Batches | None") -> "Batches":
+        """The rounds that an `earlier` ledger shares with this one are not encoded again."""
         answers = _taken(ledger.answers, np.lexsort((ledger.answers.rows, ledger.answers.rounds)))
         ends = np.append(np.unique(answers.rounds, return_index=True)[1], len(answers))
         chances, draws, rows = np.full(len(answers), np.inf), {d.number: d for d in ledger.draws}, answers.rows
@@ -39,8 +51,18 @@ class Batches:
             if draw := draws.get(int(answers.rounds[first])):
                 by_row = np.argsort(draw.rows)
                 chances[first:end] = draw.chances[by_row[np.searchsorted(draw.rows, rows[first:end], sorter=by_row)]]
-        cleaned = Rows.of(encoder, answers.truth).weighted(answers.said("ok"))
-        return cls(answers, cleaned, Rows.of(encoder, answers.seen).weighted(~answers.said("skip")), chances, ends)
+        keys = _keys(answers, chances, ends)
+        shared = int(ends[len(set(keys) & set(earlier.keys)) - 1]) if earlier else 0
+        new = _taken(answers, slice(shared, None))
+        cleaned = Rows.of(encoder, new.truth).weighted(new.said("ok"))
+        seen = Rows.of(encoder, new.seen).weighted(~new.said("skip"))
+        old_cleaned, old_seen = (earlier.cleaned, earlier.seen) if earlier else (cleaned, seen)
+        cleaned, seen = old_cleaned.take(slice(shared)).joined(cleaned), old_seen.take(slice(shared)).joined(seen)
+        return cls(answers, cleaned, seen, chances, ends, keys)
+
+    def only(self, keep: Mask) -> "Batches":
+        """The other answers lose their weight."""
+        return replace(self, cleaned=self.cleaned.weighted(keep), seen=self.seen.weighted(keep))
 
     def part(self, at: int) -> slice:
         return slice(int(self.ends[at]), int(self.ends[at + 1]))
@@ -50,21 +72,12 @@ class Batches:
             return self
         part = slice(int(self.ends[rounds]))
         encoded = (self.cleaned.take(part), self.seen.take(part))
-        return Batches(_taken(self.answers, part), *encoded, self.chances[part], self.ends[: rounds + 1])
+        marks = (self.ends[: rounds + 1], self.keys[: rounds + 1])
+        return Batches(_taken(self.answers, part), *encoded, self.chances[part], *marks)
 
     @cached_property
     def last(self) -> Answers:
         return _taken(self.answers, slice(int(self.ends[-2]), None))
-
-    def keys(self) -> list[bytes]:
-        """For 0 rounds, 1 round and so on, a digest of all that the state after them depends on."""
-        answers = self.answers
-        marks = answers.checked.with_columns(pl.Series("_answer", answers.verdicts))
-        hashes = (answers.truth.hash_rows().to_numpy(), marks.hash_rows().to_numpy(), self.chances.view(np.uint64))
-        facts, keys = np.column_stack(hashes), [b""]
-        for first, end in pairwise(self.ends):
-            keys.append(blake2b(keys[-1] + facts[first:end].tobytes(), digest_size=16).digest())
-        return keys
 
     def shares(self, at: int) -> Floats:
         """Of R_dirty, what each row of a round stands for: 1 / (dirty rows * its chance), scaled to sum to 1."""

@@ -53,6 +53,9 @@ class Detector(Sampler):
         called: Mask = design.times(np.hstack(detectors)).max(axis=1) > np.log(self.threshold / (1 - self.threshold))
         return called
 
+    def idle(self) -> Sampler:
+        return self
+
     def presumed(self, start: Start) -> Mask:
         return super().presumed(start) if self.in_sample is None else self.in_sample
 

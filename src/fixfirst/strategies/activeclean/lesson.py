@@ -1,42 +1,52 @@
 """What follows from a ledger under the paper's strategies."""
 
-from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Draw
+from fixfirst.audit.trial import FOLDS, fold_of
 from fixfirst.faults.answers import Answers
 from fixfirst.faults.proposals import Proposals, no_proposals
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
+from fixfirst.models.losses import loss_named
+from fixfirst.models.solver import minimise
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.strategies.activeclean.arrivals import arrivals_model
 from fixfirst.strategies.activeclean.batches import Batches
-from fixfirst.strategies.activeclean.replay import Progress, advanced
+from fixfirst.strategies.activeclean.replay import Progress, Replay
 from fixfirst.strategies.activeclean.rounds import Settings, Start
 from fixfirst.strategies.activeclean.sampling import Request, Sampler
+from fixfirst.strategies.activeclean.standing import NO_AUDIT, advised, quality
+from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import WEIGHT, Ledger, Work
 from fixfirst.tables.schema import ROW, Block
 
-REMEMBERED = 8  # states, so that an undo or a late batch replays a few rounds and not all
-CALM_STEPS = 3  # in a row, for the training loss to have converged: one small step may be luck
 BATCH_SIZES = (25, 200, 20_000)  # the least and the most for a first batch, and the most for any
 GROWTH = 0.25
 
 
-class Descent:
-    """Remembers recent states by the answers that led to them, so that a new round costs one step."""
+@dataclass(eq=False)
+class _Course:
+    """All that rests on one encoding of the table."""
 
-    def __init__(self, work: Work, settings: Settings, sampler: Sampler) -> None:
-        self.work, self.settings, self._sampler = work, settings, sampler
-        self._start: Start | None = None
-        self._states: OrderedDict[bytes, Progress] = OrderedDict()
+    main: Replay
+    folds: list[Replay] = field(default_factory=list)  # each without one fold of the rows, for the audit
+    latest: Batches | None = None
+
+
+@dataclass(eq=False)
+class Descent:
+    work: Work
+    settings: Settings
+    sampler: Sampler
+    _course: _Course | None = None
 
     def lesson(self, ledger: Ledger) -> "Descended":
         return Descended(self, ledger)
@@ -45,27 +55,17 @@ class Descent:
     def _encoder(self) -> Encoder:
         return Encoder.fit(self.work.sample, self.work.schema)
 
-    def start(self, answers: Answers) -> Start:
+    def course(self, answers: Answers) -> _Course:
         """An answer may name a class that the dirty table lacks. The descent then starts again with room for it."""
         classes = self._encoder.classes
         if classes:
             target = self.work.schema[str(self.work.schema.target)]
             named = answers.truth.select(target.cells().unique()).select(target.values().drop_nulls())
             classes = tuple(sorted({*classes, *named.to_series()}))
-        if self._start is None or self._start.model.encoder.classes != classes:
-            self._start = Start.of(self.work, replace(self._encoder, classes=classes), self.settings.penalty)
-            self._states.clear()
-        return self._start
-
-    def progress(self, batches: Batches) -> Progress:
-        start, keys = self.start(batches.answers), batches.keys()
-        done = max((rounds for rounds, key in enumerate(keys) if key in self._states), default=0)
-        progress = self._states.get(keys[done]) or Progress(self._sampler, (start.model.coef,))
-        for key in keys[done + 1 :]:
-            progress = self._states[key] = advanced(start, self.settings, progress, batches)
-            if len(self._states) > REMEMBERED:
-                self._states.popitem(last=False)
-        return progress
+        if self._course is None or self._course.main.start.model.encoder.classes != classes:
+            start = Start.of(self.work, replace(self._encoder, classes=classes), self.settings.penalty)
+            self._course = _Course(Replay(start, self.settings, self.sampler))
+        return self._course
 
 
 def automatic_size(coefficients: int, reviewed: int) -> int:
@@ -81,24 +81,25 @@ class Descended:
     ledger: Ledger
 
     @cached_property
-    def _batches(self) -> Batches:
-        return Batches.of(self.ledger, self._start.model.encoder)
+    def _course(self) -> _Course:
+        return self.descent.course(self.ledger.answers)
+
+    @property
+    def _start(self) -> Start:
+        return self._course.main.start
 
     @cached_property
-    def _start(self) -> Start:
-        return self.descent.start(self.ledger.answers)
+    def _batches(self) -> Batches:
+        batches = self._course.latest = Batches.of(self.ledger, self._start.model.encoder, self._course.latest)
+        return batches
 
     @cached_property
     def _progress(self) -> Progress:
-        return self.descent.progress(self._batches)
-
-    @cached_property
-    def _unreviewed(self) -> Floats:
-        return self._start.unreviewed(self._batches.answers.rows)
+        return self._course.main.through(self._batches)
 
     @cached_property
     def _presumed(self) -> Floats:
-        return self._unreviewed * self._progress.sampler.presumed(self._start)
+        return self._start.unreviewed(self._batches.answers.rows) * self._progress.sampler.presumed(self._start)
 
     @property
     def _finished(self) -> bool:
@@ -112,16 +113,47 @@ class Descended:
         return self._progress.sampler.draw(self._start, coef, Request(number, size, taken, self.descent.work.seed))
 
     @cached_property
-    def _model(self) -> LinearModel:
-        work, settings, answers = self.descent.work, self.descent.settings, self._batches.answers
-        if settings.step is not None or not self._finished or not self._batches.cleaned.weights.any():
-            return self._start.at(self._progress.coef)
-        # With R_dirty empty g is exact, and further steps cost no cleaning: take them all.
-        table = pl.concat([answers.truth.filter(answers.said("ok")), work.sample.filter(self._presumed > 0)])
-        weights = np.concatenate([np.ones(answers.said("ok").sum()), self._presumed[self._presumed > 0]])
-        return LinearModel.fit(table, work.schema, work.loss, weights, settings.penalty)
+    def _whole(self) -> tuple[Block, Floats] | None:
+        """With R_dirty empty g is exact, and further steps cost no cleaning. These are the rows to converge on."""
+        if self.descent.settings.step is not None or not self._finished or not self._batches.cleaned.weights.any():
+            return None
+        answers, presumed = self._batches.answers, self._presumed > 0
+        table = pl.concat([answers.truth.filter(answers.said("ok")), self.descent.work.sample.filter(presumed)])
+        return table, np.append(np.ones(answers.said("ok").sum()), self._presumed[presumed])
 
-    def model(self) -> LinearModel:
+    @cached_property
+    def _model(self) -> LinearModel:
+        if self._whole is None:
+            return self._start.at(self._progress.coef)
+        (table, weights), work, classes = self._whole, self.descent.work, self._start.model.encoder.classes
+        encoder = Encoder.fit(table, work.schema, weights)
+        if len(encoder.classes) == 1:  # the cleaner has left one class, and a classifier needs two
+            encoder = replace(encoder, classes=classes)
+        rows = Rows.of(encoder, table).weighted(weights)
+        loss, penalty = loss_named(work.loss, len(encoder.classes)), self.descent.settings.penalty
+        return LinearModel(encoder, work.loss, minimise(rows.design, loss, rows.y, rows.weights, penalty)[0])
+
+    def _held_out(self) -> list[Floats]:
+        """The model again without each fold of the rows, dirty or cleaned, so that none judges a fit that it was in."""
+        descent, model = self.descent, self._model
+        penalty = descent.settings.penalty
+
+        def others(block: Block) -> list[Mask]:
+            folds = fold_of(descent.work.seed, block[ROW].to_numpy())
+            return [folds != fold for fold in range(FOLDS)]
+
+        if self._whole is not None:
+            rows = Rows.of(model.encoder, self._whole[0]).weighted(self._whole[1])
+            weights = (rows.weights * keep for keep in others(self._whole[0]))
+            return [minimise(rows.design, model.loss, rows.y, kept, penalty, model.coef)[0] for kept in weights]
+        if not self._course.folds:
+            starts = (self._start.only(keep, penalty) for keep in others(descent.work.sample))
+            settings = replace(descent.settings, tolerance=0)
+            self._course.folds = [Replay(start, settings, descent.sampler.idle()) for start in starts]
+        pairs = zip(self._course.folds, others(self._batches.answers.seen), strict=True)
+        return [replay.through(self._batches.only(keep)).coef for replay, keep in pairs]
+
+    def model(self, *, quick: bool = False) -> LinearModel:
         return self._model
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
@@ -129,7 +161,13 @@ class Descended:
         return arrivals_model(self._start, self._progress, self._batches, repair, penalty)
 
     def status(self) -> Status:
-        return Status(reason="", should_stop=self._finished)
+        descent, answers = self.descent, self._batches.answers
+        if descent.sampler.by_chance:
+            status = quality(descent.work, self._model, answers, self.ledger.draws, self._held_out)
+        else:
+            status = Status(NO_AUDIT)
+        presumed = round(self._presumed.sum())
+        return advised(status, self._progress.moves, descent.settings.tolerance, presumed, finished=self._finished)
 
     def patterns(self) -> list[Pattern]:
         return []

@@ -1,5 +1,6 @@
 """The descent, round by round. Its state after a round depends only on the answers up to that round."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from fixfirst.arrays import Floats
 from fixfirst.errors import WorkError
 from fixfirst.strategies.activeclean import update
 from fixfirst.strategies.activeclean.batches import Batches
+from fixfirst.strategies.activeclean.length import best_length
 from fixfirst.strategies.activeclean.rounds import Round, Settings, Start
 from fixfirst.strategies.activeclean.sampling import Sampler
 
+REMEMBERED = 8  # states, so that an undo or a late batch replays a few rounds and not all
 DIVERGED = 1e9  # a step this many times the size of the first coefficients
 
 
@@ -29,7 +32,24 @@ class Progress:
         return self.trail[-1]
 
 
-def advanced(start: Start, settings: Settings, progress: Progress, batches: Batches) -> Progress:
+class Replay:
+    """Remembers recent states by the answers that led to them, so that a new round costs one step."""
+
+    def __init__(self, start: Start, settings: Settings, sampler: Sampler) -> None:
+        self.start, self._settings, self._first = start, settings, Progress(sampler, (start.model.coef,))
+        self._states: OrderedDict[bytes, Progress] = OrderedDict()
+
+    def through(self, batches: Batches) -> Progress:
+        done = max((rounds for rounds, key in enumerate(batches.keys) if key in self._states), default=0)
+        progress = self._states.get(batches.keys[done], self._first)
+        for key in batches.keys[done + 1 :]:
+            progress = self._states[key] = _advanced(self.start, self._settings, progress, batches)
+            if len(self._states) > REMEMBERED:
+                self._states.popitem(last=False)
+        return progress
+
+
+def _advanced(start: Start, settings: Settings, progress: Progress, batches: Batches) -> Progress:
     """The state one round later."""
     at = len(progress.trail) - 1
     round = Round(start, batches.head(at + 1), batches.shares(at), progress.coef, progress.coef)
@@ -39,20 +59,6 @@ def advanced(start: Start, settings: Settings, progress: Progress, batches: Batc
         before, after = round.training[0]
         moves = (*moves, float(abs(after - before) / (before or 1.0)))
     return replace(progress, sampler=progress.sampler.after(round), moves=moves)
-
-
-def _length(round: Round, step: Floats, stands_for: Floats, presumed: Floats, *, by_chance: bool) -> float:
-    start, so_far = round.start, round.so_far
-    height, scale = start.work.engine.height, start.work.engine.height / start.work.sample.height
-    rest = presumed * ((height - stands_for.sum()) / (presumed.sum() or 1.0) / scale)
-    if not by_chance:
-        # A ranking that has found wrong labels goes on to find nothing else, and would have every label changed. Such
-        # a row speaks for more than itself and for less than its share: take the geometric mean.
-        relabelled = so_far.answers.changed(str(start.work.schema.target))
-        stands_for = np.where(relabelled, np.sqrt(stands_for), stands_for)
-    parts = (so_far.cleaned.weighted(stands_for), so_far.seen.weighted(stands_for), start.sample.weighted(scale))
-    cleaned, seen, table = (update.loss_changes(rows, start.model.loss, round.before, step) for rows in parts)
-    return update.best_length(cleaned, seen, table, rest, by_chance=by_chance)
 
 
 def _stepped(round: Round, settings: Settings, progress: Progress) -> Progress:
@@ -70,10 +76,14 @@ def _stepped(round: Round, settings: Settings, progress: Progress) -> Progress:
     _, gradient = update.mean_loss(known.weighted(factors), loss, settings.penalty)(coef)
     news = update.information(stands_for[earlier:], height)
     total = progress.information + news
+    if not progress.sampler.by_chance and start.suspects > earlier:
+        # The ranking is still among the rows that break a rule. In judging the step, they speak for no others.
+        stands_for[earlier:] = round.shares * max(start.suspects - earlier, round.size)
     overall += news / total * (stands_for - overall)
     if settings.step is None:
-        step = update.curved_step(coef, gradient, known, loss, news, total, settings.penalty / height)
-        step *= _length(round, step, overall, presumed, by_chance=progress.sampler.by_chance)
+        stepper = update.curved_steps(coef, known, loss, news, total, settings.penalty / height)
+        step = stepper(gradient)
+        step *= best_length(round, step, stepper, overall, presumed, by_chance=progress.sampler.by_chance)
     else:
         step = gradient * (settings.step / len(progress.trail) ** settings.decay)
         if not np.abs(step).max() < DIVERGED * (1 + np.abs(progress.trail[0]).max()):

@@ -9,7 +9,6 @@ from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.answers import Answers
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
-from fixfirst.models.losses import loss_named
 from fixfirst.models.solver import minimise
 from fixfirst.strategies.activeclean.batches import Batches
 from fixfirst.strategies.activeclean.update import Rows
@@ -39,9 +38,21 @@ class Start:
     @classmethod
     def of(cls, work: Work, encoder: Encoder, penalty: float) -> "Start":
         sample = Rows.of(encoder, work.sample)
-        weights = sample.weights * (work.engine.height / work.sample.height)
-        coef, _ = minimise(sample.design, loss_named(work.loss, len(encoder.classes)), sample.y, weights, penalty)
-        return cls(work, sample, LinearModel(encoder, work.loss, coef))
+        zero = LinearModel(encoder, work.loss, np.zeros((sample.design.width, sample.y.shape[1])))
+        return cls(work, sample, zero).only(np.ones(work.sample.height, bool), penalty)
+
+    def only(self, keep: Mask, penalty: float) -> "Start":
+        """Fitted again, as if the table had only these rows of the sample."""
+        sample, model = self.sample.weighted(keep), self.model
+        weights = sample.weights * (self.work.engine.height / self.work.sample.height)
+        coef, _ = minimise(sample.design, model.loss, sample.y, weights, penalty, model.coef)
+        return Start(self.work, sample, self.at(coef))
+
+    @cached_property
+    def suspects(self) -> float:
+        """About how many rows of the table break a rule."""
+        rules, sample = self.work.rules, self.work.sample
+        return rules.violations(sample)[ROW].n_unique() * self.work.engine.height / sample.height if rules else 0.0
 
     def at(self, coef: Floats) -> LinearModel:
         return replace(self.model, coef=coef)

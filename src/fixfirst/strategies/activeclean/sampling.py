@@ -37,6 +37,10 @@ class Sampler:
     def draw(self, start: Start, coef: Floats, request: Request) -> Draw:
         raise NotImplementedError
 
+    def idle(self) -> "Sampler":
+        """For a descent that draws no rows: only the part of this sampler that bears on the model."""
+        return UniformLot()
+
     def presumed(self, start: Start) -> Mask:
         """The rows of the sample that count as clean, though nobody has looked."""
         return np.zeros(start.work.sample.height, bool)

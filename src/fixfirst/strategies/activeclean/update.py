@@ -3,6 +3,7 @@
 g is the gradient of a weighted loss, in which a row of R_clean stands for itself and the batch stands for R_dirty.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,8 +21,8 @@ from fixfirst.tables.schema import Block
 DAMPING_ROWS = 20.0
 LEAST_BEND = 0.05  # a model that is sure of every row has no curvature, and would take an endless step
 LEAST_SPREAD = 1e-4
-CAUTION = 1.0  # standard errors by which a step must lower the loss: one odd row is no reason to move
-LENGTHS = (0.0, 0.1, 0.25, 0.5, 1.0)
+
+Stepper = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,8 @@ class Rows:
         return replace(self, weights=self.weights * factors)
 
     def joined(self, more: "Rows") -> "Rows":
-        dense = np.vstack([self.design.dense, more.design.dense])
+        # Always in one layout: it sets the order of summation, and a resumed run must agree to the last bit.
+        dense = np.ascontiguousarray(np.vstack([self.design.dense, more.design.dense]))
         design = Design(dense, sparse.vstack([self.design.sparse, more.design.sparse], format="csr"))
         return Rows(design, np.vstack([self.y, more.y]), np.concatenate([self.weights, more.weights]))
 
@@ -64,10 +66,8 @@ def information(stands_for: Floats, table_rows: float) -> float:
     return float(table_rows**2 / (stands_for @ stands_for))
 
 
-def curved_step(
-    coef: Floats, gradient: Floats, known: Rows, loss: Loss, news: float, total: float, penalty: float
-) -> Floats:
-    """news * (total * H + D)^-1 g.
+def curved_steps(coef: Floats, known: Rows, loss: Loss, news: float, total: float, penalty: float) -> Stepper:
+    """g -> news * (total * H + D)^-1 g.
 
     H is the mean curvature of the `known` rows; `news` is the information in this batch and `total` in all so far. As
     in a Kalman filter, each batch moves the model by its share of the evidence, whatever the units of the table. D
@@ -79,31 +79,9 @@ def curved_step(
     spreads = np.ones(known.design.width)
     spreads[1 : known.design.dense.shape[1]] = known.design.dense[:, 1:].var(axis=0).clip(LEAST_SPREAD, 1)
     damping = DAMPING_ROWS * max(bend, LEAST_BEND) * spreads + ridge(known.design.width, penalty * total)
-    return news * Curvature.of(known.design, loss, coef, known.y, weights, damping).solve(gradient)
+    curvature = Curvature.of(known.design, loss, coef, known.y, weights, damping)
+    return lambda gradient: news * curvature.solve(gradient)
 
 
-def loss_changes(rows: Rows, loss: Loss, coef: Floats, step: Floats) -> Floats:
-    """How much each row's weighted loss changes at each of the `LENGTHS` of a step; lengths by rows."""
-    eta, move = rows.design.times(coef), rows.design.times(step)
-    losses = np.array([loss.at(eta - length * move, rows.y)[0] for length in LENGTHS])
-    changes: Floats = (losses - losses[0]) * rows.weights
-    return changes
-
-
-def best_length(cleaned: Floats, seen: Floats, table: Floats, presumed: Floats, *, by_chance: bool) -> float:
-    """The share of a step that most lowers the clean table's loss, as far as `loss_changes` can tell.
-
-    A batch can be unlike the table, and a step that suits the batch then harms the model. The dirty table shows by how
-    much: compare the answered rows as they were `seen` with the whole `table`, less the part that is `presumed` clean.
-
-        change = cleaned + presumed + beta * (table - presumed - seen)
-
-    Rows drawn by chance differ from the table only by noise, and beta is the slope that leaves the least of it: 1 if
-    cleaning changes little, 0 if gross faults make the dirty table no guide. Picked rows are biased, so beta is 1.
-    """
-    beta = np.ones(len(LENGTHS))
-    if by_chance:
-        beta = np.clip((cleaned * seen).sum(axis=1) / np.maximum((seen**2).sum(axis=1), 1e-300), 0, 1)
-    unexplained, rest = cleaned - beta[:, None] * seen, table @ presumed
-    change = unexplained.sum(axis=1) + rest + beta * (table.sum(axis=1) - rest)
-    return LENGTHS[int(np.argmin(change + CAUTION * np.sqrt((unexplained**2).sum(axis=1))))]
+def summed_gradient(rows: Rows, loss: Loss, coef: Floats) -> Floats:
+    return rows.design.sums(loss.at(rows.design.times(coef), rows.y)[1] * rows.weights[:, None])

@@ -1,0 +1,59 @@
+"""Where a descent stands: its model's quality by the audit, and the paper's two reasons to stop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fixfirst.arrays import Floats
+from fixfirst.audit.draws import Audit, Draw
+from fixfirst.audit.quality import FEWEST, measure
+from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, settled
+from fixfirst.faults.answers import Answers
+from fixfirst.models.encoder import modelled
+from fixfirst.models.linear import LinearModel
+from fixfirst.status import Status
+from fixfirst.strategies.activeclean.update import Rows
+from fixfirst.strategies.base import Work
+from fixfirst.tables.schema import ROW, Block
+
+# A step is cut to nothing when the evidence for it is thin, so a few calm ones in a row may be luck.
+CALM_STEPS = 5
+NO_AUDIT = (
+    "There is no score: `dirtiness` picks the rows that look dirtiest and draws none by lot, so they cannot speak for "
+    "the table. Any other strategy gives one."
+)
+
+
+def quality(
+    work: Work, model: LinearModel, answers: Answers, draws: Sequence[Draw], held_out: Callable[[], list[Floats]]
+) -> Status:
+    """No repairs are learned, so each row as it stands is the guide to its truth."""
+
+    def encoded(block: Block) -> Encoded:
+        rows, folds = Rows.of(model.encoder, block), fold_of(work.seed, block[ROW].to_numpy())
+        return Encoded(rows.design, rows.y, rows.weights, np.arange(block.height), folds)
+
+    columns = [column.name for column in modelled(work.schema) if column.name in work.check]
+    audit = Audit.of(answers, draws, settled(answers, columns), work.engine.height)
+    parts = encoded(work.sample), encoded(answers.seen), encoded(answers.truth).take(~answers.said("drop"))
+    trial = Trial(model.loss, model.encoder.classes, work.engine.height, audit, *parts)
+    return measure(trial, held_out() if audit.by_lot.sum() >= FEWEST else [model.coef] * FOLDS)
+
+
+def advised(status: Status, moves: Sequence[float], tolerance: float, presumed: int, *, finished: bool) -> Status:
+    converged = len(moves) >= CALM_STEPS and max(moves[-CALM_STEPS:]) < tolerance
+    if finished:
+        advice = "No row is left to clean."
+    elif converged:
+        advice = (
+            f"The training loss has converged: none of the last {CALM_STEPS} batches moved it by {100 * tolerance:g}%. "
+            "Rows that were not reviewed may still be dirty."
+        )
+    else:
+        advice = "Go on: rows are left, and the training loss has not converged."
+    unchecked = f"The detector has set aside about {presumed:,} rows as clean; nobody has checked them." * bool(
+        presumed
+    )
+    reason = " ".join(filter(None, [advice, unchecked, status.reason]))
+    return replace(status, reason=reason, should_stop=finished or converged)
