@@ -54,7 +54,12 @@ def test_columns_are_read_by_name_from_any_kind_of_table(loop, name, tmp_path):
     expected = estimator.predict_proba(NEW_DIRTY)
     NEW_DIRTY.to_csv(tmp_path / "new.csv", index=False)
     features = NEW_DIRTY.drop(columns=[demo.ID, demo.TARGET])
-    for table in (features.iloc[:, ::-1], pl.from_pandas(features), tmp_path / "new.csv", features.assign(note="x")):
+    for table in (
+        features.iloc[:, ::-1],
+        pl.from_pandas(features),
+        tmp_path / "new.csv",
+        features.assign(note="x").rename(columns=str.upper),
+    ):
         np.testing.assert_allclose(estimator.predict_proba(table), expected)
     with pytest.raises(fixfirst.TableError, match="income"):
         estimator.predict(features.drop(columns="income"))
@@ -126,7 +131,7 @@ BY_NAME = make_column_transformer(
     ],
 )
 def test_any_estimator_can_be_the_model(own):
-    loop = reviewed(model=own)
+    loop = reviewed(model=own, ignore=["applied"])  # a date that is all noise drowns nearest neighbours
     assert loop.model.score(NEW_TRUTH, Y) > MAJORITY + 0.05
     assert loop.pipeline.score(NEW_DIRTY, Y) > MAJORITY + 0.05
     assert hasattr(loop.model, "predict_proba") == hasattr(own, "predict_proba")

@@ -75,8 +75,16 @@ def test_answers_can_be_given_to_another_loop_and_say_no_more_than_they_did(star
     one.submit(answer(3, age=99))
     one.submit(answer(5, _answer="drop"))
     other.submit(one.answers())
-    assert [list(names) for names in other.answers()["_checked"]] == [["age"], []]
+    assert other.answers().equals(one.answers())
+    assert '["age"]' in other.answers()["_checked"].to_list()
     assert other.changes().equals(one.changes())
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame])
+def test_rows_may_differ_in_what_was_checked(start, kind):
+    loop = start()
+    loop.submit(kind({"_row": [0, 1], "age": [99, 99], "months": [7, 7], "_checked": [["months"], None]}))
+    assert loop.changes().select("row", "column").rows() == [(0, "months"), (1, "age"), (1, "months")]
 
 
 def test_columns_outside_check_are_read_only_and_unaudited(start, dirty):
@@ -84,7 +92,7 @@ def test_columns_outside_check_are_read_only_and_unaudited(start, dirty):
     with pytest.warns(AnswerWarning, match="'income'"):
         loop.submit(answer(0, age=99, income=1))
     assert loop.changes()["column"].to_list() == ["age"]
-    assert loop.answers()["_checked"].to_list() == [["age"]]
+    assert loop.answers()["_checked"].to_list() == ['["age"]']
     assert set(loop.status().unaudited) == set(dirty.columns) - {"defaulted", "age"}
 
 

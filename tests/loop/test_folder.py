@@ -48,6 +48,18 @@ def test_bad_settings_are_refused_before_anything_is_made(start, tmp_path, setti
     assert not (tmp_path / "work").exists()
 
 
+@pytest.mark.parametrize("strategy", ["learned", "activeclean"])
+def test_rules_that_undo_each_other_are_refused_before_anything_is_made(start, tmp_path, strategy):
+    rule = '[[rule]]\nname = "{0}"\ncheck = "age <> {0}"\nrepair.age = ["{1}"]\n'
+    with pytest.raises(fixfirst.RuleError, match="undo each other"):
+        start(
+            dir=tmp_path / "work",
+            strategy=strategy,
+            rules=fixfirst.Rules.parse(rule.format(30, 31) + rule.format(31, 30)),
+        )
+    assert not (tmp_path / "work").exists()
+
+
 def test_a_folder_resumes_its_own_work_and_refuses_any_other(start, dirty, reviewer, rules, tmp_path):
     start(dir=tmp_path).run(reviewer, budget=10)
     for other, cause in [({"table": dirty.reverse()}, "table"), ({"seed": 1}, "seed"), ({"rules": rules}, "rules")]:

@@ -1,5 +1,6 @@
 """Fitting a user's own estimator, whether or not it reads raw columns and takes weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,7 @@ def fit_foreign(estimator: Any, versions: Block, presentation: Presentation, see
         versions, y = versions[drawn], y[drawn]
     parameters = {} if weighting is None else {weighting: versions[WEIGHT].to_numpy(writable=True)}
     large = versions.height * len(encoder.names) > DENSE_CELLS
+    readers: list[Callable[[Block], Any]]
     readers = [Encoded(encoder, large and estimator.__sklearn_tags__().input_tags.sparse), presentation.features]
     if any(hasattr(part, "fit") for part in estimator.get_params().values()):
         readers.reverse()

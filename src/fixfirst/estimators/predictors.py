@@ -41,7 +41,7 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
         self.seed = seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table = as_table(X, self, self.columns and [column.name for column in self.columns])
+        table = as_table(X, self, [column.name for column in self.columns] if self.columns else None)
         source = Source.open(table)
         columns = self.columns or _inferred(source, named=is_table(X))
         block, labels = as_block(table, columns), self._labels(y)

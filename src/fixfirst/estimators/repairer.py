@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from fixfirst.estimators.inputs import as_table, is_table
 from fixfirst.tables.frames import as_block
+from fixfirst.tables.names import matching
 from fixfirst.tables.patches import Patches
 from fixfirst.tables.schema import ROW, Block, Schema
 from fixfirst.tables.source import Source
@@ -29,15 +30,16 @@ class Repairer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         return self
 
     def transform(self, X: Any) -> Any:
-        table = as_table(X, self, list(self.get_feature_names_out()))
-        source = Source.open(table)
-        features = {column.name for column in self.schema.features}
-        present = [c for c in self.schema.columns if c.name in features or c.name in source.names]
-        present = [column for column in present if column.name != self.schema.target]
-        absent = [c for c in self.schema.columns if c not in present]
-        blanks = [pl.lit(None, pl.Float64 if c.numeric else pl.String).alias(c.name) for c in absent]
-        patches = self.repairs(as_block(table, present).with_columns(blanks).select(ROW, *self.schema.names))
-        repaired = source.frame(None, patches.filter(pl.col("column").is_in([column.name for column in present])))
+        source = Source.open(as_table(X, self, list(self.get_feature_names_out())))
+        own_names = matching([name for name in self.schema.names if name != self.schema.target], source.names)
+        needed = set(self.get_feature_names_out())
+        present = [column for column in self.schema.columns if column.name in needed or column.name in own_names]
+        absent = [column for column in self.schema.columns if column not in present]
+        blanks = [pl.lit(None, pl.Float64 if column.numeric else pl.String).alias(column.name) for column in absent]
+        block = as_block(source.frame(), present).with_columns(blanks).select(ROW, *self.schema.names)
+        patches = pl.concat([self.repairs(block.slice(part.start, part.height)) for part in source.parts])
+        renamed = patches.with_columns(pl.col("column").replace_strict(own_names, default=None)).drop_nulls("column")
+        repaired = source.frame(None, renamed)
         return repaired if is_table(X) else repaired.to_numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

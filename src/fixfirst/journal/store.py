@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,7 @@ class Journal:
             return Checkpoint(Status.from_json(body["status"]), body["coefficients"])
 
     def keep(self, position: int, checkpoint: Checkpoint) -> None:
-        body = json.dumps({"status": checkpoint.status.to_json(), "coefficients": checkpoint.coefficients})
+        body = json.dumps(asdict(checkpoint), default=lambda scalar: scalar.item())  # some of numpy's are not JSON's
         with suppress(WorkError), self._transaction():  # a folder that is read-only can still be looked at
             self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, __version__, body))
 
@@ -173,7 +173,7 @@ def saved_status(folder: str | PathLike[str]) -> Status | None:
     journal = Journal.open(Path(folder))
     state = journal.state()
     checkpoint = journal.checkpoint(state.taught)
-    return checkpoint and state.counted(checkpoint.status)
+    return None if checkpoint is None else state.counted(checkpoint.status)
 
 
 def saved_history(folder: str | PathLike[str]) -> list[Status] | None:

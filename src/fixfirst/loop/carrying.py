@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from fixfirst.errors import WorkError
-from fixfirst.journal import Journal
 from fixfirst.journal.events import Answer, Cells
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
+from fixfirst.loop.folder import read
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
 from fixfirst.tables.schema import ROW, Block, Column, Schema
@@ -18,8 +18,7 @@ from fixfirst.tables.schema import ROW, Block, Column, Schema
 
 def carried_answers(folder: Path, job: Job, desk: Desk, state: State) -> list[Answer]:
     """For the rows not handed out or answered here. The old table is not needed: an answer repeats its row."""
-    journal = Journal.open(folder)
-    before = Settings.from_json(journal.settings()["settings"])
+    journal, before, _, _ = read(folder)
     old_id, new_id = _ids(before, job.settings, folder)
     answers = [answer for answer in journal.state().answers if answer.found[old_id]]
     counts = Counter(answer.found[old_id] for answer in answers)

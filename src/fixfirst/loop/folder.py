@@ -50,22 +50,27 @@ def begin(job: Job, folder: Path | None) -> Journal:
     return journal
 
 
-def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
+def read(folder: Path) -> tuple[Journal, Settings, str | None, str]:
+    """The journal, the settings, the text of the rules and the table's fingerprint."""
     journal = Journal.open(folder)
     try:
         stored = journal.settings()
-        settings, text = Settings.from_json(stored["settings"]), stored["rules"]
+        return journal, Settings.from_json(stored["settings"]), stored["rules"], stored["table"]
     except FixfirstError:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise WorkError(f"The settings in {folder / FILE} are damaged. Restore the folder from a copy.") from error
+
+
+def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
+    journal, settings, text, fingerprint = read(folder)
     rules = None
     if text is not None:
         from fixfirst.rules import Rules
 
         rules = Rules.parse(text)
     source = Source.restore(folder / INPUT).on(mapper_for(engine))
-    if source.fingerprint != stored["table"]:
+    if source.fingerprint != fingerprint:
         raise WorkError(
             f"The table in {folder / INPUT} is not the one that was reviewed, so the answers would land on other "
             "rows. Restore the folder from a copy, or carry the answers to a new folder with `start --from`."

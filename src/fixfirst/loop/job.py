@@ -13,7 +13,7 @@ from fixfirst.arrays import Ints
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.engines.local import BlockEngine, SourceEngine, unchanged
 from fixfirst.errors import WorkError
-from fixfirst.loop.settings import Settings, names, whole_number
+from fixfirst.loop.settings import Settings, whole_number
 from fixfirst.strategies.base import Work
 from fixfirst.tables.patches import Patches, no_patches, patched
 from fixfirst.tables.roles import infer_schema
@@ -73,10 +73,10 @@ class Job:
             options["held_cells"] = 0  # however small the files, the workers read them
         source = Source.open(data, **options).on(mapper)
         sample = draw_sample(source, seed)
-        schema = infer_schema(sample, **columns | parsing | {"ignore": names(columns["ignore"])})
+        schema = infer_schema(sample, **columns, **parsing)
         job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules)
         job.sample = sample
-        job.cleaner = None if rules is None else rules.cleaner(sample, schema)
+        job.ruled_sample = through_rules(job.cleaner, sample)  # now, so that rules that cannot run are refused now
         return job
 
     @property
@@ -96,6 +96,10 @@ class Job:
     def cleaner(self) -> "Cleaner | None":
         return None if self.rules is None else self.rules.cleaner(self.sample, self.schema)
 
+    @cached_property
+    def ruled_sample(self) -> Block:
+        return through_rules(self.cleaner, self.sample)
+
     @property
     def first_cleaner(self) -> "Cleaner | None":
         """The rules, if they clean every row before the strategy sees it."""
@@ -114,14 +118,15 @@ class Job:
 
     @cached_property
     def work(self) -> Work:
-        sample, settings = self.prepare(self.sample), self.settings
+        settings = self.settings
+        sample = self.ruled_sample if settings.strategy.rules_first else self.sample
         small = sample.height == self.source.height
         engine = BlockEngine(sample) if small else SourceEngine(self.source, self.prepare)
         return Work(self.schema, engine, sample, self.cleaner, settings.loss, settings.check, settings.seed)
 
     def values(self, column: str) -> pl.Series:
         """The texts that a column holds in the sample, once the rules have been through it; the commonest first."""
-        texts = self.work.sample.select(self.schema[column].text().alias("text")).drop_nulls()
+        texts = self.ruled_sample.select(self.schema[column].text().alias("text")).drop_nulls()
         return texts.group_by("text").len().sort("len", "text", descending=[True, False])["text"]
 
     def row_numbers(self, given: Any) -> Ints:

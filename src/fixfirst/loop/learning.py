@@ -126,7 +126,7 @@ class Learning:
 
 
 def _by_name(lesson: Lesson) -> dict[str, float]:
-    model = lesson.model()
+    model = lesson.model(quick=True)
     outputs = [f" ({name})" for name in model.encoder.classes] if model.coef.shape[1] > 1 else [""]
     lines = zip(model.encoder.names, model.coef.tolist(), strict=True)
     return {name + output: value for name, values in lines for output, value in zip(outputs, values, strict=True)}

@@ -17,7 +17,7 @@ from fixfirst.loop.job import Job
 from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, dropped_rows, list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.reviewing import Reviewing
-from fixfirst.loop.settings import loss_for, own_estimator
+from fixfirst.loop.settings import loss_for, names, own_estimator
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.tables.cells import text_cells
@@ -58,7 +58,7 @@ class Loop(Reviewing):
         dir: Location | None = None,
         read: Mapping[str, Any] | None = None,
     ) -> None:
-        columns = {"target": target, "task": task, "id": id, "ignore": ignore, "roles": roles}
+        columns = {"target": target, "task": task, "id": id, "ignore": names(ignore), "roles": roles}
         job = Job.plan(data, read or {}, columns, rules, engine, check=check, strategy=strategy, model=model, seed=seed)
         self._attach(job, folder.begin(job, None if dir is None else Path(dir)))
         self._estimator = own_estimator(model)

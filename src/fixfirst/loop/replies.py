@@ -1,7 +1,8 @@
 """From a reviewer's frame to answers. A reply is taken whole or not at all."""
 
+import json
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -17,13 +18,14 @@ from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk, Row
 from fixfirst.loop.job import Job
 from fixfirst.loop.texts import to_block, to_texts
-from fixfirst.tables.cells import TRUTH
+from fixfirst.tables.cells import TRUTH, text_cells
 from fixfirst.tables.frames import as_polars
 from fixfirst.tables.names import listed
 from fixfirst.tables.pandas_frames import is_pandas
 from fixfirst.tables.schema import ANSWER, ROW
 
-CHECKED = "_checked"  # optional: for each row, the columns that were checked; the others are passed over
+# For rows that differ in what was checked: a list of columns, or the same as JSON. Empty means all that are given.
+CHECKED = "_checked"
 
 
 class AnswerWarning(UserWarning):
@@ -51,7 +53,7 @@ def read_reply(reply: Any, job: Job, desk: Desk, state: State) -> list[Answer]:
         if name in frame.columns and not job.schema[name].numeric:
             _respell(name, frame.schema[name], given, at_hand, job)
     if CHECKED not in job.schema.names and CHECKED in frame.columns:
-        given = [_only(cells, names) for cells, names in zip(given, reply[CHECKED].to_list(), strict=True)]
+        given = [_only(cells, names) for cells, names in zip(given, text_cells(frame[CHECKED]), strict=True)]
     _refuse_other_ids(job.settings.id, rows, given, at_hand)
     answers: dict[int, Answer] = {}
     check = set(job.settings.check)
@@ -140,11 +142,14 @@ def _frame(reply: Any, job: Job) -> pl.DataFrame:
     return as_polars(reply)
 
 
-def _only(cells: Cells, names: Any) -> Cells:
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise AnswerError(f"{CHECKED!r} must hold a list of columns for each row, not {names!r}. Nothing was saved.")
-    wanted = set(names)
-    return {name: text for name, text in cells.items() if name in wanted}
+def _only(cells: Cells, checked: str | None) -> Cells:
+    try:
+        return {name: cells[name] for name in json.loads(checked)} if checked else cells
+    except (ValueError, TypeError, KeyError):
+        raise AnswerError(
+            f'{CHECKED!r} must be empty, or list columns of the answers, as in ["a", "b"]; it holds {checked!r}. '
+            "Nothing was saved."
+        ) from None
 
 
 def _rows(block: pl.DataFrame, height: int) -> list[int]:

@@ -129,10 +129,11 @@ class _Versions:
 
     def __call__(self, block: Block) -> Block:
         versions = self.versioner(self.prepare(block))
-        if self.arriving is None:
-            return versions
-        targets = versions.group_by(ROW, self.target, maintain_order=True).agg(pl.col(WEIGHT).sum())
-        return targets.join(self.arriving(block).drop(self.target), on=ROW, maintain_order="left")
+        if self.arriving is not None:
+            features = self.arriving(block).drop(self.target)
+            versions = versions.select(ROW, self.target, WEIGHT).join(features, on=ROW, maintain_order="left")
+        # Versions that are alike, as those of an answered row are, would count as several rows in a tree's leaf.
+        return versions.group_by(pl.exclude(WEIGHT), maintain_order=True).agg(pl.col(WEIGHT).sum())
 
 
 def _apply(block: Block, fn: Callable[[Block], pl.DataFrame]) -> pl.DataFrame:

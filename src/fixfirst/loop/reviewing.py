@@ -1,5 +1,6 @@
 """The half of `Loop` that hands out rows and takes answers. Only `next_batch` and suggestions wait for learning."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -146,15 +147,13 @@ class Reviewing:
         return undone
 
     def answers(self) -> Any:
-        """The answered rows as they now stand: `_row`, the columns, `_answer`, and `_checked`, a list of columns."""
+        """The answered rows as they now stand: `_row`, the columns, `_answer`, and `_checked` if only some were."""
         state = self._journal.state()
         frame = self._desk.batch(list(state.standing), state, answered=True)
         verdicts = [answer.verdict for answer in state.answers]
-        checked = [list(answer.checked) for answer in state.answers]
+        checked = [json.dumps(list(a.checked)) if 0 < len(a.checked) < len(self.check) else None for a in state.answers]
         if isinstance(frame, pl.DataFrame):
-            return frame.with_columns(
-                pl.Series(ANSWER, verdicts, pl.String), pl.Series(CHECKED, checked, pl.List(pl.String))
-            )
+            return frame.with_columns(pl.Series(ANSWER, verdicts, pl.String), pl.Series(CHECKED, checked, pl.String))
         return frame.assign(**{ANSWER: verdicts, CHECKED: checked})
 
     def verdicts(self) -> dict[int, Verdict]:

@@ -52,8 +52,12 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
-        schema, strategy = Schema.from_json(stored["schema"]), strategies.from_json(stored["strategy"])
-        return cls(**stored | {"schema": schema, "strategy": strategy, "check": tuple(stored["check"])})
+        fields: dict[str, Any] = stored | {"check": tuple(stored["check"])}
+        fields["schema"], fields["strategy"] = (
+            Schema.from_json(stored["schema"]),
+            strategies.from_json(stored["strategy"]),
+        )
+        return cls(**fields)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
