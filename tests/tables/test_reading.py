@@ -125,6 +125,7 @@ def test_an_encoding_is_never_guessed(saved, encoding):
         (",a,a,a_2,\n0,1,2,3,4\n", ["column_1", "a", "a_3", "a_2", "column_5"], 1),
         ("a,,,\nw,x,y,z\nq,r,s,t\n", ["a", "column_2", "column_3", "column_4"], 2),
         ("country,2019,2020\nPeru,1,2\nChad,3,4\n", ["country", "2019", "2020"], 2),
+        ("id,1,2,4,8,16\n1,5,5,5,5,5\n", ["id", "1", "2", "4", "8", "16"], 1),
         ("0,1,2\n7,1,5\n3,9,4\n", ["0", "1", "2"], 2),
         ("5.1,3.5,iris\n4.9,3.0,iris\n", ["column_1", "column_2", "column_3"], 2),
         ("5.1,3.5\n4.9,3.0\n", ["column_1", "column_2"], 2),

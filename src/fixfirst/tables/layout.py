@@ -10,6 +10,7 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.tables.names import distinct_names, listed
+from fixfirst.tables.schema import MISSING_MARKERS
 
 HEAD = 200  # the rows that the layout is judged on
 MAX_TITLE_ROWS = 30
@@ -95,7 +96,7 @@ def has_header(records: Sequence[Record]) -> bool:
     recurring = [name in cells for name, cells in columns if not _holds_figures(cells)]
     if not figures:
         return sum(recurring) <= max(1, len(recurring) / 2)
-    if sum(map(_is_figure, figures)) < 0.8 * len(figures):
+    if any(not _is_figure(name) and name.lower() not in (*MISSING_MARKERS, "na") for name in figures):
         return True
     if recurring:
         return not any(recurring)

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from fixfirst.errors import TableError
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.names import distinct_names
 
@@ -45,6 +46,11 @@ def _series(column: Any) -> pl.Series:
     except (pa.ArrowException, TypeError, OverflowError, pl.exceptions.PolarsError):
         if hasattr(column, "sparse"):
             return _series(column.sparse.to_dense())
+    except UnicodeEncodeError as error:
+        raise TableError(
+            f"The column {column.name!r} holds bytes that are not text, in {error.object[:40]!a}. Read its file "
+            "again with the right encoding."
+        ) from None
     # Mixed objects, periods and the like have no Arrow type that polars reads.
     gaps = column.isna().tolist()
     texts = [None if gap else _text(cell) for cell, gap in zip(column.tolist(), gaps, strict=True)]
@@ -52,12 +58,13 @@ def _series(column: Any) -> pl.Series:
 
 
 def _is_mixed(column: Any) -> bool:
-    """Arrow would force some mixtures into one type: a time among dates loses its hour."""
+    """Arrow would force some mixtures into one type: a time among dates loses its hour, a dictionary gains keys."""
     from pandas.api.types import infer_dtype
 
     if column.dtype != object or infer_dtype(column) in ("string", "integer", "floating", "mixed-integer-float"):
         return False
-    return len(set(map(type, column.dropna()))) > 1
+    kinds = {(type(cell), str(getattr(cell, "tzinfo", ""))) for cell in column.dropna()}
+    return len(kinds) > 1 or any(kind in (dict, set) for kind, _ in kinds)
 
 
 def _text(cell: object) -> str:

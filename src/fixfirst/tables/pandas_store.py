@@ -20,6 +20,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "str": str,
     "int": int,
     "float": float,
+    "complex": complex,
     "bool": lambda text: text == "True",
     "NoneType": lambda _: None,
     "NAType": lambda _: pd.NA,
@@ -67,7 +68,7 @@ def _pack(values: Any, key: str, stored: dict[str, Any]) -> dict[str, Any]:
     """Put a column or a level of an index into `stored`, and say how to get it back."""
     column = pd.Series(values.array, dtype=values.dtype, copy=False)
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+        return _pack(column.sparse.to_dense(), key, stored) | {"fill": _tagged(column.dtype.fill_value)}
     if isinstance(column.dtype, pd.CategoricalDtype):
         stored[key] = column.cat.codes
         levels, ordered = column.cat.categories, bool(column.cat.ordered)
@@ -75,14 +76,18 @@ def _pack(values: Any, key: str, stored: dict[str, Any]) -> dict[str, Any]:
     if column.dtype == object or column.dtype.kind == "c":
         tags, texts = zip(*map(_tagged, column.tolist()), strict=True)
         stored[key], stored[f"{key} tags"] = pd.Series(texts, dtype=object), pd.Series(tags, dtype="category")
-        return {"as": "objects"}
+        return {"as": "objects", "dtype": str(column.dtype)}
     stored[key] = column
     return {"as": "arrow" if isinstance(column.dtype, pd.ArrowDtype) else "pandas", "dtype": str(column.dtype)}
 
 
 def _unpack(table: Any, key: str, how: dict[str, Any]) -> Any:
+    if "fill" in how:
+        dense = _unpack(table, key, {name: value for name, value in how.items() if name != "fill"})
+        return dense.astype(pd.SparseDtype(dense.dtype, _object(*how["fill"])))
     if how["as"] == "objects":
-        return pd.Series(list(map(_object, table[f"{key} tags"].to_pylist(), table[key].to_pylist())), dtype=object)
+        cells = map(_object, table[f"{key} tags"].to_pylist(), table[key].to_pylist())
+        return pd.Series(list(cells), dtype=how["dtype"])
     if how["as"] == "codes":
         levels = pd.Index(_object(*how["levels"]), dtype=object).astype(how["dtype"])
         return pd.Series(pd.Categorical.from_codes(table[key].to_numpy(), levels, how["ordered"]))
