@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from fixfirst.errors import TableError
 from fixfirst.tables.schema import ROW
 
 TARGET = "defaulted"
@@ -41,9 +42,15 @@ def tables(rows: int = ROWS, seed: int = 0) -> tuple[pl.DataFrame, pl.DataFrame]
 
 
 def write_tables(folder: str | Path) -> None:
-    """Write `dirty.csv` and `truth.csv` into the folder."""
-    for name, table in zip(("dirty.csv", "truth.csv"), tables(), strict=True):
-        table.write_csv(Path(folder, name))
+    """Write `dirty.csv` and `truth.csv` into the folder, unless it holds other files of those names."""
+    dirty, truth = (table.write_csv().encode() for table in tables())
+    files = {Path(folder, "dirty.csv"): dirty, Path(folder, "truth.csv"): truth}
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
+            raise TableError(f"{path} exists, and is not the demo's table. Name another folder.")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        path.write_bytes(content)
 
 
 def reviewer(batch: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,170 @@
+"""`next`, `submit`, `run` and `undo`: handing rows out and taking answers."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fixfirst.cli.arguments import Args, Commands, add_reading, open_work, reading, whole_number
+from fixfirst.cli.cleaners import load_cleaner
+from fixfirst.cli.outputs import check_outputs
+from fixfirst.cli.terminal import aside, command_line, hint, say, say_json, say_paragraph, working
+from fixfirst.cli.wording import counted, figures, say_status
+from fixfirst.errors import FixfirstError, WorkError
+from fixfirst.status import Status
+
+if TYPE_CHECKING:
+    from fixfirst.loop import Loop
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_on_work("next", next_batch)
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE", help="an .xlsx or .csv file")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("-n", "--rows", type=whole_number(1), metavar="N", help="default: the strategy's choice")
+    which.add_argument("--waiting", action="store_true", help="the rows handed out earlier that have no answer yet")
+
+    parser = commands.add_on_work("submit", submit)
+    parser.add_argument("file", type=Path, metavar="FILE", help="a batch file from `fixfirst next`")
+    parser.add_argument("--all-checked", action="store_true", help="rows left as they were count too, as right")
+    add_reading(parser)
+
+    parser = commands.add_on_work("run", run)
+    parser.add_argument("--cleaner", metavar="MODULE:FUNCTION", help="or FILE.py:FUNCTION (default: the rules)")
+    parser.add_argument("--budget", type=whole_number(0), metavar="N", help="rows in all, earlier answers included")
+    parser.add_argument("-n", "--rows", type=whole_number(1), metavar="N", help="rows for each call")
+    parser.add_argument("--no-stop", action="store_true", help="go on when the advice is to stop")
+
+    parser = commands.add_on_work("undo", undo)
+    parser.add_argument("rows", nargs="*", type=whole_number(0), metavar="ROW", help="values of `_row`")
+
+
+def next_batch(args: Args) -> None:
+    """Write the rows to fix next as a spreadsheet.
+
+    No row is handed out twice, so several people can each take a batch. A file is
+    replaced only if it is a batch whose answers have all been submitted.
+
+        fixfirst next work -n 50 -o batch.xlsx
+    """
+    with working("Choosing rows"):
+        from fixfirst.sheets import write_batch
+
+        loop = open_work(args)
+        if args.out.suffix.lower() not in (".xlsx", ".csv", ".tsv"):
+            raise WorkError(f"A batch is written as .xlsx, .csv or .tsv, and {args.out} is none of them.")
+        check_outputs(loop, tables=[args.out])
+        _keep_unsubmitted(loop, args.out)
+        waiting = [row for batch in loop.outstanding() for row in batch.waiting]
+        batch = loop.rows(waiting) if args.waiting else loop.next_batch(args.rows)
+        if len(batch):
+            write_batch(loop, batch, args.out)
+    earlier = 0 if args.waiting else len(waiting)
+    if args.json:
+        say_json({"file": args.out if len(batch) else None, "rows": batch["_row"].to_list(), "also_waiting": earlier})
+        return
+    say(f"Wrote {counted(len(batch), 'row')} to {args.out}." if len(batch) else "No row is left to hand out.")
+    if earlier:
+        say_paragraph(f"Still waiting from earlier batches: {counted(earlier, 'row')}. --waiting writes them again.")
+    if len(batch):
+        hint("Correct the wrong cells, put ok under _answer where a row is right, then", "submit", args.dir, args.out)
+
+
+def _keep_unsubmitted(loop: "Loop", path: Path) -> None:
+    """Refuse to replace a reviewer's edits, or a file that is no batch at all."""
+    from fixfirst.sheets import read_batch
+
+    if not path.exists():
+        return
+    try:
+        answered = set(read_batch(loop, path)["_row"])
+    except FixfirstError:
+        raise WorkError(f"{path} exists, and cannot be read as a batch of this work. Name another file.") from None
+    if unsubmitted := answered - loop.verdicts().keys():
+        raise WorkError(
+            f"{path} has answers to {counted(len(unsubmitted), 'row')} that were not submitted. Save them with "
+            f"`{command_line('submit', loop.dir, path)}`, or name another file."
+        )
+
+
+def submit(args: Args) -> None:
+    """Save the answers in a batch file, and learn from them.
+
+    A row counts if it was edited, or if its `_answer` is filled: ok, drop (the row
+    should not exist) or skip (cannot tell). The others wait. Submitting a file
+    twice does no harm.
+
+        fixfirst submit work batch.xlsx
+    """
+    with working(f"Reading {args.file}"):
+        from fixfirst.sheets import read_batch
+
+        loop = open_work(args)
+        receipt = loop.submit(read_batch(loop, args.file, args.all_checked, **reading(args)))
+    if not args.json:
+        repeated = f" Saved before, and unchanged: {receipt.repeated:,}." if receipt.repeated else ""
+        say(f"Saved the answers to {counted(receipt.saved, 'row')} ({receipt.corrected:,} corrected).{repeated}")
+    with working("Learning"):
+        status = loop.status()
+    if args.json:
+        say_json(asdict(receipt) | {"status": status.to_json()})
+        return
+    if status.outstanding and not args.all_checked:
+        say_paragraph(
+            "A row that was neither edited nor marked under _answer is still waiting. If you checked every row of "
+            "the file, submit it again with --all-checked."
+        )
+    say()
+    say_status(status)
+    hint_at_next_step(status, args.dir)
+
+
+def run(args: Args) -> None:
+    """Let a function, or the rules, answer batch after batch.
+
+    The function takes a polars frame (`_row`, then the table's columns) and returns
+    those rows corrected, in a polars or pandas frame. Each reply is saved at once.
+    The run ends when the budget is spent or more cleaning is not worth it.
+
+        fixfirst run work --cleaner lookup:clean --budget 500
+    """
+    cleaner = None if args.cleaner is None else load_cleaner(args.cleaner)
+
+    def tell(status: Status) -> None:
+        leading = [f"{name} {text}" for name, text in figures(status).items() if name != "loss"]
+        aside("  ".join([f"{status.reviewed:>6,} reviewed", *leading]))
+
+    with working("Cleaning"):
+        loop = open_work(args)
+        status = loop.run(cleaner, args.budget, batch_size=args.rows, stop=not args.no_stop, progress=tell)
+    if args.json:
+        say_json(status.to_json())
+        return
+    say_status(status)
+    hint_at_next_step(status, args.dir)
+
+
+def undo(args: Args) -> None:
+    """Withdraw the last submit, or the answers to given rows.
+
+    The rows then wait for an answer again.
+
+        fixfirst undo work
+        fixfirst undo work 17 4052
+    """
+    rows = open_work(args).undo(args.rows or None)
+    if args.json:
+        say_json({"rows": rows})
+    elif rows:
+        say(f"Withdrew the answers to {counted(len(rows), 'row')}.")
+        hint("To answer them again", "next", args.dir, "--waiting", "-o", "again.xlsx")
+    else:
+        say("There is no answer to withdraw.")
+
+
+def hint_at_next_step(status: Status, folder: Path) -> None:
+    if status.reviewed:
+        hint("What was learned", "patterns", folder)
+    if status.should_stop:
+        hint("The cleaned table", "export", folder, "-o", "cleaned.csv", "--report", "report.html")
+    else:
+        hint("More rows", "next", folder, "-o", "batch.xlsx")

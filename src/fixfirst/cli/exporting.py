@@ -1,0 +1,119 @@
+"""`export` and `predict`: what the work has come to, as files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fixfirst.cli.arguments import Args, Commands, add_table, chance, given, open_table, open_work
+from fixfirst.cli.outputs import check_new_rule_file, check_outputs
+from fixfirst.cli.terminal import say, say_json, working
+from fixfirst.cli.wording import counted
+from fixfirst.errors import WorkError
+
+if TYPE_CHECKING:
+    from fixfirst.loop import Loop
+
+_RESULTS = {
+    "model": "the model",
+    "rules": "the accepted patterns, as rules,",
+    "cleaned": "the cleaned table",
+    "changes": "the list of changes",
+    "report": "the report",
+}
+
+
+def register(commands: Commands) -> None:
+    add = commands.add_on_work("export", export).add_argument
+    add("-o", "--out", dest="cleaned", metavar="FILE", help="the cleaned table: .csv, .tsv, .xlsx, .parquet")
+    add("--changes", type=Path, metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
+    add("--report", type=Path, metavar="FILE", help="one HTML file, for someone who was not there")
+    add("--model", type=Path, metavar="FILE", help="the scikit-learn pipeline that `predict` uses, for joblib.load")
+    add("--rules", type=Path, metavar="FILE", help="the accepted patterns, as a rule file")
+    add("--confidence", type=chance, metavar="P", help="how sure a learned repair must be (default: 0.9)")
+    add("--force", action="store_true", help="replace the rule file if it exists")
+
+    parser = commands.add_on_work("predict", predict)
+    add_table(parser, "new rows, with the same columns; the target may be absent")
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
+
+
+def export(args: Args) -> None:
+    """Write the cleaned table, the changes, the report, the model or the rules.
+
+    The cleaned table has your answers, the rules' repairs and the confident learned
+    repairs. Every other cell keeps its exact value.
+
+        fixfirst export work -o cleaned.csv --changes changes.csv --report report.html
+    """
+    paths = given(args, *_RESULTS)
+    if not paths:
+        raise WorkError("Say what to write: -o FILE for the cleaned table, or --changes, --report, --model or --rules.")
+    check_new_rule_file(args.rules, args.force)
+    with working("Learning") as doing:
+        loop = open_work(args)
+        check_outputs(loop, [args.cleaned, args.changes], [args.report, args.model, args.rules])
+        writers = _writers(loop, given(args, "confidence"))
+        for result, path in paths.items():
+            doing(f"Writing {path}")
+            writers[result](path)
+            if not args.json:
+                say(f"Wrote {_RESULTS[result]} to {path}.")
+    if args.json:
+        say_json(paths)
+
+
+def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Path], object]]:
+    from fixfirst.tables.write import atomic, write_table
+
+    def write_model(path: Path) -> None:
+        import joblib
+
+        with atomic(path) as partial:
+            joblib.dump(loop.pipeline, partial)
+
+    def write_rules(path: Path) -> None:
+        if not loop.decisions().accepted:
+            raise WorkError("No pattern is accepted, so there is no rule to write. See `fixfirst accept --help`.")
+        loop.accepted_rules().save(path)
+
+    return {
+        "model": write_model,
+        "rules": write_rules,
+        "cleaned": lambda path: loop.export(path, **sureness),
+        "changes": lambda path: write_table(loop.changes(**sureness), path),
+        "report": lambda path: loop.report(path, **sureness),
+    }
+
+
+def predict(args: Args) -> None:
+    """Predict the target for new rows, which may be as dirty as the old.
+
+    Writes the rows as they came, with `_prediction` and, for classes, a `_chance_`
+    column for each.
+
+        fixfirst predict work new.csv -o predictions.csv
+    """
+    with working("Predicting"):
+        from fixfirst.tables.write import write_table
+
+        loop = open_work(args)
+        source = open_table(args)
+        for owner in (source, loop):
+            check_outputs(owner, tables=[args.out])
+        rows = source.frame()
+        write_table(rows.with_columns(**_predictions(loop.pipeline, rows)), args.out)
+    if args.json:
+        say_json({"file": args.out, "rows": source.height})
+    else:
+        say(f"Wrote predictions of {loop.schema.target} for {counted(source.height, 'row')} to {args.out}.")
+
+
+def _predictions(pipeline: Any, rows: Any) -> dict[str, Any]:
+    import polars as pl
+
+    repaired, model = pipeline[:-1].transform(rows), pipeline[-1]
+    columns = {"_prediction": pl.Series(model.predict(repaired).tolist())}
+    if hasattr(model, "predict_proba"):
+        chances = model.predict_proba(repaired)
+        columns |= {f"_chance_{name}": pl.Series(chances[:, at]) for at, name in enumerate(model.classes_)}
+    return columns

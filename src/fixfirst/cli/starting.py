@@ -1,0 +1,166 @@
+"""`start` and `review`: from a table to a work folder, and to the page."""
+
+import argparse
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fixfirst import strategies
+from fixfirst.cli.arguments import (
+    ROLES,
+    Args,
+    Commands,
+    add_parsing,
+    add_scheduler,
+    add_table,
+    given,
+    reading,
+    whole_number,
+)
+from fixfirst.cli.terminal import hint, say, say_json, say_paragraph, working
+from fixfirst.cli.wording import counted
+from fixfirst.errors import FixfirstError, WorkError
+
+if TYPE_CHECKING:
+    from fixfirst.loop import Loop, Receipt
+
+_SETTINGS = ("target", "task", "id", "ignore", "check", "rules", "model", "seed")
+_NAMES_SHOWN = 20
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add("start", start)
+    add_table(parser, "a CSV, TSV, xlsx or Parquet file; or a folder, glob or URL of Parquet files")
+    _add_settings(parser)
+
+    parser = commands.add("review", review, json=False)
+    add_table(parser, "a work folder; or a table, to start on it")
+    add_serving(parser)
+    _add_settings(parser)
+
+
+def add_serving(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=whole_number(0, 65535), default=0, help="for the page (default: a free one)")
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add_parsing(parser)
+    add_scheduler(parser)
+    add = parser.add_argument_group("the work").add_argument
+    add("--target", metavar="COLUMN", help="the column to predict; without one, the table is cleaned for its own sake")
+    add("--dir", type=Path, help="the folder to keep the work in (default: NAME.fixfirst, after the table)")
+    add("--rules", type=Path, metavar="FILE", help="a rule file")
+    add("--id", metavar="COLUMN", help="the column that identifies a row")
+    add("--from", dest="old_dir", type=Path, metavar="OLD_DIR", help="carry its answers over, by id")
+    add("--ignore", action="append", metavar="COLUMN", help="keep a column out of the model; repeatable")
+    add("--check", action="append", metavar="COLUMN", help="a column you can verify (default: all); repeatable")
+    add("--task", choices=("classification", "regression"), help="default: inferred from the target")
+    add("--model", choices=("logistic", "svm", "linear"), help="default: logistic, or linear for regression")
+    add("--strategy", choices=strategies.NAMES, metavar="NAME", help=f"{', '.join(strategies.NAMES)}")
+    add("--set", action="append", metavar="NAME=VALUE", help="a parameter of the strategy, as step=0.5; repeatable")
+    add("--seed", type=whole_number(0), metavar="N", help="default: 0")
+
+
+def start(args: Args) -> None:
+    """Read a table, and make a work folder for it.
+
+    The table itself is never written to. Starting again with the same table and
+    settings changes nothing.
+
+        fixfirst start loans.csv --target defaulted --dir work
+    """
+    loop, carried = _begin(args)
+    if args.json:
+        schema = loop.schema
+        say_json(
+            {
+                "dir": loop.dir,
+                "rows": loop.height,
+                "target": schema.target,
+                "task": schema.task,
+                "strategy": loop.strategy.name,
+                "roles": {column.name: column.role for column in schema.columns},
+                "notes": loop.source.notes,
+                "carried": None if carried is None else asdict(carried),
+            }
+        )
+        return
+    _say_setup(loop, carried)
+    hint("Review in the browser", "review", loop.dir)
+    hint("Or in a spreadsheet", "next", loop.dir, "-o", "batch.xlsx")
+
+
+def review(args: Args) -> None:
+    """Open the review page, on a work folder or straight on a table.
+
+    Each answer is saved as it is given. Ctrl-C ends the page; the same command
+    brings it back.
+
+        fixfirst review work
+        fixfirst review loans.csv --target defaulted
+    """
+    from fixfirst.journal.store import FILE
+
+    folder = Path(args.table)
+    if not (folder / FILE).exists():
+        loop, carried = _begin(args)
+        _say_setup(loop, carried)
+        folder = Path(str(loop.dir))
+    elif given(args, *_SETTINGS, "dir", "old_dir", "role", "strategy", "set", "dayfirst", "decimal") or reading(args):
+        raise WorkError(f"{folder} is a work folder, whose settings were made at its start. Leave the options out.")
+    serve(folder, args)
+
+
+def serve(folder: Path, args: Args) -> None:
+    import fixfirst.review
+
+    fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser)
+
+
+def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
+    folder = args.dir or _default_folder(args.table)
+    existed = folder.exists()
+    with working(f"Reading {args.table}"):
+        from fixfirst.loop import Loop
+
+        name = args.strategy or ("tidying" if args.target is None else "learned")
+        loop = Loop(
+            args.table,
+            **given(args, *_SETTINGS),
+            roles=dict(args.role or ()),
+            strategy=strategies.from_text(name, args.set) if args.set else name,
+            engine=args.scheduler,
+            dir=folder,
+            read=reading(args) | given(args, "dayfirst", "decimal"),
+        )
+        try:
+            return loop, None if args.old_dir is None else loop.carry(args.old_dir)
+        except FixfirstError:
+            if not existed:  # or the corrected command would be refused, as having other settings
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _default_folder(table: str) -> Path:
+    """In the current folder, since the table's own may be shared or read-only."""
+    plain = [part for part in Path(table).parts if not set(part) & set("*?[")]
+    stem = plain[-1].partition(".")[0] if plain else ""
+    return Path(f"{stem or 'table'}.fixfirst")
+
+
+def _say_setup(loop: "Loop", carried: "Receipt | None") -> None:
+    schema = loop.schema
+    size = f"{counted(loop.height, 'row')}, {counted(len(schema.columns), 'column')}"
+    say(f"{loop.name}: {size}. The work is kept in {loop.dir}.", "bold")
+    aim = "none: the table is cleaned for its own sake" if schema.target is None else f"{schema.target} ({schema.task})"
+    say_paragraph(aim, "  target    ")
+    for role in ROLES:
+        if names := [c.name for c in schema.columns if c.role == role and c.name != schema.target]:
+            more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            say_paragraph(", ".join(names[:_NAMES_SHOWN]) + more, f"  {role:10}")
+    for note in loop.source.notes:
+        say_paragraph(note, style="yellow")
+    if carried is not None:
+        say(f"Carried over the answers to {counted(carried.saved, 'row')}. They teach, but are no audit of this table.")
