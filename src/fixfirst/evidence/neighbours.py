@@ -58,7 +58,8 @@ class _Clue:
         return np.where(np.isnan(numbers), self.size - 1, np.searchsorted(self.levels.to_numpy(), numbers))
 
     def scores(self, values: pl.Series) -> Floats:
-        return np.nan_to_num(np.clip((values.to_numpy() - self.centre) / self.spread, -CLIP, CLIP))
+        scores: Floats = (values.to_numpy() - self.centre) / self.spread
+        return np.nan_to_num(scores.clip(-CLIP, CLIP))
 
 
 @dataclass(frozen=True)

@@ -44,11 +44,11 @@ def near(words: Sequence[str], vocabulary: Sequence[str], max_edits: int = MAX_E
     pairs: list[tuple[int, int, int]] = []
     for length, indices in by_length.items():
         reachable = np.flatnonzero(np.abs(lengths - length) <= max_edits)
-        choices = [vocabulary[index] for index in reachable]
+        choices = [vocabulary[index] for index in reachable.tolist()]
         step = max(1, PAIRS_AT_ONCE // max(1, len(choices)))
         for start in range(0, len(indices) if choices else 0, step):
             chunk = np.array(indices[start : start + step])
-            queries = [words[index] for index in chunk]
+            queries = [words[index] for index in chunk.tolist()]
             edits = process.cdist(queries, choices, scorer=OSA.distance, score_cutoff=max_edits, dtype=np.uint8)
             left, right = np.nonzero(edits <= max_edits)
             pairs += zip(chunk[left].tolist(), reachable[right].tolist(), edits[left, right].tolist(), strict=True)
@@ -117,8 +117,8 @@ def _outweighs(correction: Correction, word: str, counts: Mapping[str, int]) -> 
         marked = word.endswith(".") or (word.isupper() and not correction.word.isupper())
         return marked and ratio > 1
     letters = max(len(word), len(correction.word)) / correction.edits
-    same_numbers = not re.search(r"\d", correction.word) or _digits(word) == _digits(correction.word)
-    return same_numbers and any(letters >= least and ratio >= times for least, times in SLIP_RATIOS)
+    code = bool(_digits(correction.word))  # codes are made to differ by a character
+    return not code and any(letters >= least and ratio >= times for least, times in SLIP_RATIOS)
 
 
 def _candidates(words: Sequence[str], vocabulary: Sequence[str]) -> dict[str, list[tuple[int, Correction]]]:

@@ -4,7 +4,7 @@ All that is learned (counts, majorities, donors) is learned once, from a sample.
 that row alone, so it is the same in a block of any size and on any worker.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -35,8 +35,11 @@ VIOLATION = pl.Schema({ROW: pl.Int64, "column": pl.String, "rule": pl.String})
 SPARE_PASSES = 20  # beyond one for each rule, which is what a chain of rules in the worst order needs
 
 
-def bind(entries: Iterable[Entry], schema: Schema, sample: Callable[[Entry], Block]) -> list[Constraint]:
-    """The entries as constraints on this table. All that does not fit it is reported at once."""
+def bind(entries: Iterable[Entry], schema: Schema, sample: Block, whole: Block | None = None) -> list[Constraint]:
+    """The entries as constraints on this table. All that does not fit it is reported at once.
+
+    An entry that must learn what is wrong does so from the `whole` table, if that is given.
+    """
     constraints: list[Constraint] = []
     mistakes = []
     for entry in entries:
@@ -47,7 +50,8 @@ def bind(entries: Iterable[Entry], schema: Schema, sample: Callable[[Entry], Blo
             except RuleError as error:
                 found.append(str(error))
         try:
-            constraints += [] if found else _constraints(entry, schema, sample(entry))
+            rows = whole if entry.learns and whole is not None else sample
+            constraints += [] if found else _constraints(entry, schema, rows)
         except RuleError as error:
             found.append(str(error))
         mistakes += [f'{entry.heading} "{entry.name}": {mistake}' for mistake in found]
@@ -78,13 +82,13 @@ class Cleaner:
     @classmethod
     def fit(cls, entries: Sequence[Entry], sample: Block, schema: Schema) -> "Cleaner":
         """Each kind of entry learns from the sample as the kinds before it leave it."""
-        bind(entries, schema, lambda _: sample.clear())
+        bind(entries, schema, sample.clear())
         cleaner = cls(schema, ())
         for kind in KINDS.values():
             stage = [entry for entry in entries if isinstance(entry, kind)]
             if any(entry.learns or kind is ImputeEntry for entry in stage):
                 sample = patched(sample, cleaner.steps(sample))
-            cleaner = cls(schema, (*cleaner.constraints, *bind(stage, schema, lambda _, rows=sample: rows)))
+            cleaner = cls(schema, (*cleaner.constraints, *bind(stage, schema, sample)))
         if columns := cleaner._clues():
             return replace(cleaner, neighbours=Neighbours(clue_values(sample, [schema[name] for name in columns])))
         return cleaner

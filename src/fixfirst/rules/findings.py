@@ -82,7 +82,7 @@ class Findings:
                 continue
             elif categories := list(self._rejected(constraint, verdicts)):
                 warnings += [f"{name} rejects a whole category: {text}. Is the rule too strict?" for text in categories]
-            elif not verdicts.any() and verdicts.count() >= COMMON_ROWS and not constraint.mends:
+            elif not verdicts.any() and verdicts.count() >= COMMON_ROWS and not (constraint.mends and constraint.when):
                 warnings.append(f"{name} rejects all {verdicts.count():,} rows that it judges. Is the rule wrong?")
         return list(dict.fromkeys(warnings))
 
@@ -112,6 +112,8 @@ class Findings:
                 pl.col("failed") >= pl.max_horizontal(fewest, pl.col("rows") / 2),
                 (elsewhere ** pl.col("failed") * levels.height < CHANCE) | (name in narrowing),
             )
+            if isinstance(constraint, Vocabulary) and name in constraint.columns:
+                whole = whole.filter(~pl.col("word").is_in(list(constraint.meant(whole["word"].to_list()))))
             largest = whole.sort(["failed", "word"], descending=[True, False]).head(CATEGORIES_NAMED)
             for word, count in largest.select("word", "failed").iter_rows():
                 yield f"all {count:,} rows that it judges where {name} is {literal(word)}"

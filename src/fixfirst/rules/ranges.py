@@ -12,8 +12,9 @@ from fixfirst.arrays import Floats
 
 STRAY_SHARE = 0.15  # on each side; a larger cluster is a second kind of row
 GAP = 0.75  # of the span of the values before it
+SMALL_SAMPLE = 10.0  # widens the gap for few values, which leave gaps by chance: twice as wide for 100
 LONG_TAIL_GAP = 10.0  # the same for a long tail or a few levels, where wide gaps are natural
-LONG_TAIL = 4.0  # the tail's length, in widths of the middle half
+LONG_TAIL = 1.5  # the tail's length, in widths of the middle 80%; an exponential tail has 1.4
 FEW_LEVELS = 10
 MARGIN = 0.5  # of the span, left beyond the values seen; a long tail gets a multiple
 LONG_TAIL_MARGIN = 4.0
@@ -44,18 +45,21 @@ def _signs_slipped(values: Floats) -> bool:
 
 
 def _long_tailed(ascending: Floats) -> bool:
-    low, high, end = np.quantile(ascending, [0.25, 0.75, 0.995])
+    low, high, end = np.quantile(ascending, [0.1, 0.9, 0.995])
     return bool(end - high > LONG_TAIL * (high - low))
 
 
 def _kept(ascending: Floats) -> int:
     """How many values come before the first gap in the upper tail that is wide for the values under it."""
     start = min(int((1 - STRAY_SHARE) * len(ascending)), len(ascending) - 1)
-    # The span starts from the least value that is surely no stray itself.
-    low, high = ascending[len(ascending) - 1 - start], ascending[start]
+    # The span starts from the least value that is surely no stray itself. A value that fills the column is thinned
+    # first, or it would make the span look tiny.
+    levels, counts = np.unique(ascending, return_counts=True)
+    low, high = np.quantile(np.repeat(levels, np.minimum(counts, (len(ascending) - counts.max()) // 5 + 1)), [0.2, 0.8])
     floor = ascending[np.searchsorted(ascending, low - 2 * (high - low))]
     spans, gaps = ascending[start:-1] - floor, np.diff(ascending[start:])
-    for at in np.flatnonzero((gaps > GAP * spans) & (spans > 0)):
+    wide = GAP * (1 + SMALL_SAMPLE / math.sqrt(len(ascending)))
+    for at in np.flatnonzero((gaps > wide * spans) & (spans > 0)):
         under = ascending[: start + at + 1]
         sparse = _long_tailed(under) or len(np.unique(under)) < FEW_LEVELS
         if not sparse or gaps[at] > LONG_TAIL_GAP * spans[at]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -98,8 +97,8 @@ class Rules:
     def check(self, table: Any, **options: Any) -> Findings:
         """Which cells fail which rules. Nothing is repaired."""
         source, sample, schema = _open(table, block_rows=CHECK_ROWS, **options)
-        whole = cache(lambda: _whole(source))
-        return Findings.of(source, schema, bind(self.entries, schema, lambda e: whole() if e.learns else sample))
+        whole = _whole(source) if self._learns else None
+        return Findings.of(source, schema, bind(self.entries, schema, sample, whole))
 
     def repair(self, table: Any, **options: Any) -> Any:
         """The table with the rules' repairs, as the kind of frame that went in. The table itself is not changed."""
@@ -121,11 +120,14 @@ class Rules:
         source, cleaner = self._fit(table, options)
         source.export(path, cleaner.repair)
 
+    @property
+    def _learns(self) -> bool:
+        """A majority needs every group, and a sample would miss the small ones."""
+        return any(entry.learns for entry in self.entries)
+
     def _fit(self, table: Any, options: Mapping[str, Any]) -> tuple[Source, Cleaner]:
         source, _, schema = _open(table, **options)
-        # A majority needs every group, and a sample would miss the small ones.
-        sample = _whole(source) if any(entry.learns for entry in self.entries) else source.sample()
-        return source, self.cleaner(sample, schema)
+        return source, self.cleaner(_whole(source) if self._learns else source.sample(), schema)
 
 
 def _open(table: Any, **options: Any) -> tuple[Source, Block, Schema]:

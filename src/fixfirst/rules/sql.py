@@ -12,10 +12,9 @@ from itertools import accumulate
 from typing import ClassVar, TypeAlias
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parser import Parser
-from sqlglot.tokens import TokenType
 
 from fixfirst.errors import RuleError
 from fixfirst.rules.functions import FUNCTIONS, OPERATORS, Value

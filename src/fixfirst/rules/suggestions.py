@@ -14,7 +14,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from fixfirst.arrays import lottery
+from fixfirst.arrays import Mask, lottery
 from fixfirst.evidence.dependencies import find_dependencies
 from fixfirst.evidence.spelling import MAX_EDITS, Correction, variants
 from fixfirst.rules.cleaner import bind
@@ -22,7 +22,7 @@ from fixfirst.rules.constraints import Constraint
 from fixfirst.rules.dependencies import comparable
 from fixfirst.rules.entries import new_name, read_entries
 from fixfirst.rules.formats import code_format
-from fixfirst.rules.formulas import reading
+from fixfirst.rules.formulas import junk, reading
 from fixfirst.rules.ranges import plausible_range
 from fixfirst.rules.sql import identifier, literal
 from fixfirst.rules.view import Formula, View
@@ -32,7 +32,8 @@ from fixfirst.tables.schema import ROW, Block, Column, Schema
 
 FEWEST_VALUES = 20  # fewer support no rule
 SAMPLE_ROWS = 50_000  # for formats and dependencies; ranges and vocabularies see every row, and so every rare value
-EXAMPLES = 3
+EXAMPLES, EXAMPLE_WIDTH = 3, 40
+MEANT = 0.01  # a word that fills this share of a number column is no accident
 
 MAX_WORDS = 200  # a longer list is not read by anyone, and is seldom complete
 MAX_SPELLINGS = 5_000
@@ -40,8 +41,10 @@ OPEN_ENDED = 0.02  # the share of rows with a value seen once, which is the chan
 # Letters per edit. One near miss of a long word is a slip; a short word must be missed in several ways.
 SHORT_WORD, LONG_WORD = 5, 7
 
-LEAST_STRENGTH = 0.6  # one wrong cell in five leaves about 0.64
+LEAST_STRENGTH = 0.5  # one wrong cell in five leaves about 0.6
+SURE_STRENGTH = 0.8
 LEAST_COVERAGE = 0.5
+MISTYPED = 0.8  # the share of dissenters that must be misspellings for the majority to be let repair them
 SUBGROUP = 0.2  # dissenters who agree, and are this share of their group, are another kind of row and not an error
 
 PREFACE = """\
@@ -65,7 +68,7 @@ def suggest(table: Block, schema: Schema) -> str:
     for draft in [*drafts, *_dependencies(sample, columns)]:
         fields = draft.fields | {"name": new_name(draft.fields["name"], taken)}
         entries = read_entries(entry_text(draft.heading, fields), "A suggested rule")
-        (constraint,) = bind(entries, schema, lambda _: table)
+        (constraint,) = bind(entries, schema, table)
         texts.append(entry_text(draft.heading, fields, [*_support(constraint, table, schema), *draft.notes]))
     return PREFACE.format(rows=table.height) + document(texts)
 
@@ -78,11 +81,15 @@ def _support(constraint: Constraint, table: Block, schema: Schema) -> Iterator[s
     for title, mask in (("Passes", verdicts), ("Fails", ~verdicts)):
         rows = table.select(ROW, *names).filter(mask).head(1000).unique(names, keep="first", maintain_order=True)
         examples = [
-            " with ".join("nothing" if text is None else literal(text[:40]) for text in texts) + f" (row {row})"
+            " with ".join(map(_shown, texts)) + f" (row {row})"
             for row, *texts in rows.head(EXAMPLES).select(ROW, *(schema[n].text() for n in names)).iter_rows()
         ]
         if examples:
             yield f"{title}: {', '.join(examples)}"
+
+
+def _shown(text: str | None) -> str:
+    return "nothing" if text is None else literal(text[:EXAMPLE_WIDTH] + "..." * (len(text) > EXAMPLE_WIDTH))
 
 
 def _for_column(table: Block, sample: Block, column: Column) -> _Draft | None:
@@ -91,11 +98,7 @@ def _for_column(table: Block, sample: Block, column: Column) -> _Draft | None:
     if len(words) < FEWEST_VALUES:
         return None
     if column.role == "number":
-        values = table.select(column.values()).to_series().drop_nulls().to_numpy()
-        if len(values) < FEWEST_VALUES or not (bounds := plausible_range(values)):
-            return None
-        check = f"{name} BETWEEN {literal(bounds[0])} AND {literal(bounds[1])}"
-        return _Draft("rule", {"name": f"{column.name} is in range", "check": check})
+        return _range(table, column)
     if column.role == "date":
         check = f"timestamp({name}) IS NOT NULL"
         return _Draft("rule", {"name": f"{column.name} is a date", "when": f"{name} IS NOT NULL", "check": check})
@@ -105,6 +108,21 @@ def _for_column(table: Block, sample: Block, column: Column) -> _Draft | None:
         check = f"regexp_like({name}, {literal(pattern)})"
         return _Draft("rule", {"name": f"{column.name} has its usual format", "check": check})
     return None
+
+
+def _range(table: Block, column: Column) -> _Draft | None:
+    values = table.select(column.values()).to_series().drop_nulls().to_numpy()
+    if len(values) < FEWEST_VALUES or not (bounds := plausible_range(values)):
+        return None
+    name = identifier(column.name)
+    words = word_counts(table.select(ROW, column.name).filter(junk(column, "number")), column)
+    meant = [literal(word) for word, count in words.items() if count >= max(FEWEST_VALUES, MEANT * table.height)]
+    fields = {
+        "name": f"{column.name} is in range",
+        "when": f"{name} NOT IN ({', '.join(meant)})" if meant else None,
+        "check": f"{name} BETWEEN {literal(bounds[0])} AND {literal(bounds[1])}",
+    }
+    return _Draft("rule", fields, ("If the words in `when` mean no value, list them in a [[map]].",) if meant else ())
 
 
 def _vocabulary(column: Column, counts: dict[str, int]) -> _Draft | None:
@@ -137,31 +155,47 @@ def _dependencies(sample: Block, columns: list[Column]) -> Iterator[_Draft]:
     """For each column the one key that settles it best: weaker keys would only add their right exceptions."""
     view = View(sample, [column.name for column in columns])
     values = pl.DataFrame({column.name: view[comparable(column)] for column in columns})
-    keys: dict[str, str] = {}
-    for found in find_dependencies(values, values.columns, LEAST_STRENGTH):
-        if found.column in keys or found.coverage < LEAST_COVERAGE:
+    levels = {column.name: (column.drop_nulls().n_unique(), at) for at, column in enumerate(values)}
+    candidates = find_dependencies(values, values.columns, LEAST_STRENGTH)
+    pairs = {(found.key, found.column) for found in candidates}
+    settled = set()
+    for found in candidates:
+        if found.column in settled or found.coverage < LEAST_COVERAGE:
             continue
         dissent = _dissent(values.select(key=found.key, value=pl.col(found.column).cast(pl.String)).drop_nulls())
         votes = dissent["votes"].to_numpy()
         if votes @ dissent["subgroup"].to_numpy() > votes.sum() / 3:
             continue
-        edits = process.cpdist(dissent["value"].to_list(), dissent["usual"].to_list(), scorer=OSA.distance)
-        worded = dissent["usual"].str.contains(r"\p{L}{4}").to_numpy()
-        lengths = dissent["usual"].str.len_chars().to_numpy()
-        mistyped = bool(votes @ (worded & (edits <= np.maximum(MAX_EDITS, lengths / 4))) > 0.8 * votes.sum())
-        if keys.get(found.key) == found.column and not mistyped:
-            continue  # the reverse is there already, and flags the same rows
-        keys[found.column] = found.key
+        # A true exception looks like an error if it is frequent or a mere yes or no, unless its value is foreign.
+        doubtful = found.strength < SURE_STRENGTH or levels[found.column][0] == 2
+        if doubtful and votes @ dissent["foreign"].to_numpy() < votes.sum() / 3:
+            continue
+        mistyped = bool(votes @ _misspelled(dissent) > MISTYPED * votes.sum())
+        if (found.column, found.key) in pairs and levels[found.key] > levels[found.column] and not mistyped:
+            continue  # of two columns that settle each other, the one with more values has the wrong ones
+        settled.add(found.column)
         name = f"{found.column} follows from {found.key}"
         draft = _Draft("dependency", {"name": name, "given": [found.key], "column": found.column, "repair": mistyped})
         yield draft if mistyped else replace(draft, notes=("With `repair = true`, each group's majority wins.",))
 
 
+def _misspelled(dissent: pl.DataFrame) -> Mask:
+    usual = dissent["usual"]
+    edits = process.cpdist(dissent["value"].to_list(), usual.to_list(), scorer=OSA.distance)
+    close = edits <= np.maximum(MAX_EDITS, usual.str.len_chars().to_numpy() / 4)
+    return np.asarray(close & usual.str.contains(r"\p{L}{4}").to_numpy())
+
+
 def _dissent(pairs: pl.DataFrame) -> pl.DataFrame:
-    """The values that differ from their group's `usual` one, with their `votes`, and whether they form a `subgroup`."""
+    """The values that differ from their group's `usual` one, with their `votes`.
+
+    Each may form a `subgroup`, and may be `foreign`: usual in no group.
+    """
     votes = pl.col("votes")
     counted = pairs.group_by("key", "value").len("votes").sort("votes", "value", descending=[True, False])
-    return counted.with_columns(
+    grouped = counted.with_columns(
         usual=pl.col("value").first().over("key"),
         subgroup=((votes >= SUBGROUP * votes.sum()) & ((votes > 1) | (votes == votes.max()))).over("key"),
-    ).filter(pl.col("value") != pl.col("usual"))
+    )
+    foreign = ~pl.col("value").is_in(grouped["usual"].implode())
+    return grouped.with_columns(foreign=foreign).filter(pl.col("value") != pl.col("usual"))

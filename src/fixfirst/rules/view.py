@@ -32,13 +32,10 @@ class View:
     def __init__(self, block: Block, columns: Iterable[str] = ()) -> None:
         """`columns` are those that will be read, which are then encoded side by side."""
         self.block = block
-        self._levels: dict[str, tuple[pl.DataFrame, pl.Series]] = {}
-        repeating = [name for name in set(columns) if _repeats(block[name])]
-        for encoded in block.select(pl.col(name).cast(pl.Categorical(pl.Categories.random())) for name in repeating):
-            assert isinstance(encoded.dtype, pl.Categorical)
-            levels = encoded.dtype.categories.to_series().rename(encoded.name)
-            codes = encoded.to_physical().fill_null(len(levels))
-            self._levels[encoded.name] = levels.extend_constant(None, 1).to_frame(), codes
+        # A 64-bit hash serves as a value's code. It costs a third of a dictionary, and never leaves this object.
+        self._codes = block.select(pl.col(name).hash() for name in set(columns) if _repeats(block[name]))
+        firsts = self._codes.select(pl.all().arg_unique().implode())
+        self._levels = {at.name: (block[at.name].gather(at[0]), self._codes[at.name].gather(at[0])) for at in firsts}
 
     def __getitem__(self, formula: Formula) -> pl.Series:
         inputs = (self._input(column, expr).alias(name) for name, (column, expr) in formula.inputs.items())
@@ -48,8 +45,15 @@ class View:
     def _input(self, column: str, expr: pl.Expr) -> pl.Expr:
         if column not in self._levels:
             return expr
-        levels, codes = self._levels[column]
-        return pl.lit(levels.with_columns(expr.alias(column)).to_series().gather(codes))
+        (levels, keys), codes = self._levels[column], pl.lit(self._codes[column])
+        results = levels.to_frame().with_columns(expr.alias(column)).to_series()
+        if results.dtype != pl.Boolean:
+            return codes.replace_strict(keys, results, return_dtype=results.dtype)
+        # Looking for the few values that differ from the rest is quicker than looking every value up.
+        usual = 2 * results.sum() > results.count()
+        unusual = codes.is_in(keys.filter(results != usual).implode())
+        known = ~codes.is_in(keys.filter(results.is_null()).implode()) if results.has_nulls() else True
+        return pl.when(known).then(~unusual if usual else unusual)
 
 
 def _repeats(cells: pl.Series) -> bool:

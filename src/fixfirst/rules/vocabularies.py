@@ -36,16 +36,16 @@ class Vocabulary(Constraint):
         if self.entry.values is not None:
             return view[self.listed]
         words = view[self.word]
-        return ~words.is_in(list(self._meant(words.drop_nulls().unique().to_list())))
+        return ~words.is_in(list(self.meant(words.drop_nulls().unique().to_list())))
 
     def mended(self, failing: Block) -> Block:
         words = View(failing)[self.word]
-        meant = words.replace_strict(self._meant(words.unique().to_list()), default=None, return_dtype=pl.String)
+        meant = words.replace_strict(self.meant(words.unique().to_list()), default=None, return_dtype=pl.String)
         cells = as_cells(meant, self.column)
         return failing.with_columns(cells if self.entry.otherwise == "blank" else cells.fill_null(failing[cells.name]))
 
-    def _meant(self, words: Collection[str]) -> dict[str, str]:
-        """Each word is judged against the fitted counts alone, so its block makes no difference."""
+    def meant(self, words: Collection[str]) -> dict[str, str]:
+        """The words that have a correction. Each is judged by the fitted counts alone, whatever its block."""
         new = [word for word in words if word not in self._meanings]
         found = variants(self.counts, new) if self.entry.values is None else corrections(new, self.counts)
         self._meanings |= {word: found[word].word if word in found else None for word in new}
