@@ -6,6 +6,8 @@ The names here are imported on first use, so that the command starts without the
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fixfirst.version import __version__
+
 if TYPE_CHECKING:
     from fixfirst import strategies
     from fixfirst.errors import AnswerError, FixfirstError, RuleError, TableError, WorkError
@@ -14,8 +16,6 @@ if TYPE_CHECKING:
     from fixfirst.rules import Rules
     from fixfirst.status import Status
     from fixfirst.tables.read import read_table
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AnswerError",
@@ -28,6 +28,7 @@ __all__ = [
     "Status",
     "TableError",
     "WorkError",
+    "__version__",
     "read_table",
     "strategies",
 ]

@@ -20,10 +20,10 @@ from fixfirst.strategies.base import WEIGHT
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import as_block
 from fixfirst.tables.roles import infer_schema
-from fixfirst.tables.schema import Block, Column, Schema, Task
+from fixfirst.tables.schema import ANSWER, Block, Column, Schema, Task
 from fixfirst.tables.source import Source
 
-LABEL = "_label"
+LABEL = ANSWER  # the name of y among the columns of X, none of which can be called this
 
 
 class _Predictor(BaseEstimator):  # type: ignore[misc]

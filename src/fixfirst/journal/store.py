@@ -12,11 +12,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fixfirst import __version__
 from fixfirst.errors import WorkError
 from fixfirst.journal.events import Event, decode, encode
 from fixfirst.journal.state import State
 from fixfirst.status import Status
+from fixfirst.version import __version__
 
 FILE = "journal.sqlite"
 TURN = "run.lock"
