@@ -21,7 +21,7 @@ SHA256 = {
 MOST_BYTES = 8_000_000  # twice the larger file
 TIMEOUT = 30  # seconds of silence
 
-TARGET, HIGH = "income", ">50K"
+TARGET, LOW, HIGH = "income", "<=50K", ">50K"
 COLUMNS = (
     *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation", "relationship"),
     *("race", "sex", "capital-gain", "capital-loss", "hours-per-week", "native-country", TARGET),
@@ -63,7 +63,13 @@ def read(folder: Path) -> pl.DataFrame:
             )
         parts.append(part.rename(dict(zip(part.columns, COLUMNS, strict=True))))
     table = pl.concat(parts).select(pl.all().str.strip_chars().replace("?", None))
-    return table.with_columns(pl.col(NUMBERS).cast(pl.Int64, strict=False), pl.col(TARGET).str.strip_suffix("."))
+    table = table.with_columns(pl.col(NUMBERS).cast(pl.Int64, strict=False), pl.col(TARGET).str.strip_suffix("."))
+    if set(table[TARGET].unique()) != {LOW, HIGH}:
+        raise fixfirst.TableError(
+            f"The files in {folder} are not UCI Adult: their last column should hold {LOW} and {HIGH}, and nothing "
+            "else. Use the original files."
+        )
+    return table
 
 
 def tickets(table: pl.DataFrame, purpose: str) -> Floats:
@@ -81,5 +87,5 @@ def split(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def balanced(table: pl.DataFrame) -> pl.DataFrame:
     """Every high income, and as many low ones."""
-    high, low = table.filter(pl.col(TARGET) == HIGH), table.filter(pl.col(TARGET) != HIGH)
+    high, low = table.filter(pl.col(TARGET) == HIGH), table.filter(pl.col(TARGET) == LOW)
     return pl.concat([high, low[np.argsort(tickets(low, "balance"))[: high.height]]])

@@ -60,7 +60,7 @@ def figure_1() -> Figure:
         axes.scatter(x[clean], y[clean], color=blue, label="cleaned row")
         axes.scatter(xs["true"][~clean], y[~clean], facecolors="none", edgecolors=blue, label="its true place")
         for number, place in enumerate(zip(x, y, strict=True), 1):
-            axes.annotate(str(number), place, xytext=(-10, 6), textcoords="offset points")
+            axes.annotate(str(number), place, xytext=(-3, 9), textcoords="offset points")
         axes.set(title=title, xlabel="x", ylabel="y", xlim=span, ylim=(0, 6.5), xticks=[], yticks=[])
     _legend(figure, panels[1], 5)
     return figure
@@ -91,6 +91,7 @@ def figure_4(results: Result) -> Figure:
             axes.plot(rows, values, color=colour, ls=style, label=name)
         axes.set_xscale("symlog", linthresh=1000, linscale=0.5)
         axes.set(title=title, xlabel="rows cleaned", xlim=(0, None), xticks=[0, 1000, 3000, 10_000, 30_000])
+        axes.minorticks_off()
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     _legend(figure, panels[0], 4)

@@ -85,14 +85,13 @@ def from_text(name: str, settings: Iterable[str] = ()) -> "Strategy":
         parameter, equals, value = (part.strip() for part in setting.partition("="))
         if not equals:
             raise WorkError(f"The strategy's parameter {setting!r} has no value. Write it as NAME=VALUE.")
-        parameters[parameter.replace("-", "_")] = (
-            None if value == "auto" else value.split(",") if "," in value else value
-        )
+        items = [item.strip() for item in value.strip("[]()").split(",")]
+        parameters[parameter.replace("-", "_")] = None if value == "auto" else items if len(items) > 1 else value
     return named(name, **parameters)
 
 
 def to_json(strategy: "Strategy") -> dict[str, Any]:
-    """`{"name": ..., "parameters": {...}}`, with every parameter, so that a later change of a default changes no work."""
+    """With every parameter, so that a later change of a default changes no saved work."""
     if not dataclasses.is_dataclass(strategy) or isinstance(strategy, type) or strategy.name not in _HOMES:
         raise WorkError(
             f"{strategy!r} is not a strategy. Give one of the names {', '.join(NAMES)}, or an object such as "

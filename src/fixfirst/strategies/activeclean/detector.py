@@ -66,4 +66,5 @@ class Detector(Sampler):
         if not self.detectors:
             return lot(start, request, evenly)
         # The rows that were set aside have no chance of being drawn, so these rows cannot speak for the table.
-        return picked(request.number, lot(start, request, partial(self._appeal, start.model.encoder)).rows)
+        appeal = partial(replace(self, in_sample=None)._appeal, start.model.encoder)
+        return picked(request.number, lot(start, request, appeal).rows)

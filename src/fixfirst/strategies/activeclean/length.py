@@ -14,6 +14,7 @@ import numpy as np
 
 from fixfirst.arrays import Floats, lottery
 from fixfirst.models.losses import Loss
+from fixfirst.models.solver import ridge
 from fixfirst.strategies.activeclean.rounds import Round
 from fixfirst.strategies.activeclean.update import Rows, Stepper, summed_gradient
 
@@ -47,7 +48,7 @@ def _optimism(round: Round, stepper: Stepper, in_gradient: Floats, judges: tuple
 
 
 def best_length(
-    round: Round, step: Floats, stepper: Stepper, stands_for: Floats, presumed: Floats, *, by_chance: bool
+    round: Round, step: Floats, stepper: Stepper, stands_for: Floats, presumed: Floats, penalty: float, by_chance: bool
 ) -> float:
     """Each answer so far `stands_for` some rows of the table, and so does each `presumed` row of the sample."""
     start, so_far, height = round.start, round.so_far, round.start.work.engine.height
@@ -67,6 +68,7 @@ def best_length(
         beta = np.clip((cleaned * seen).sum(axis=1) / np.maximum((seen**2).sum(axis=1), 1e-300), 0, 1)
     unexplained, rest = cleaned - beta[:, None] * seen, table @ in_rest
     change = unexplained.sum(axis=1) + rest + beta * (table.sum(axis=1) - rest)
+    change += [ridge(len(step), penalty) @ ((round.before - length * step) ** 2).sum(axis=1) / 2 for length in LENGTHS]
     dirty_share = 1 - (len(stands_for) - round.size + presumed.sum()) / height
     on_cleaned, on_seen = _optimism(round, stepper, round.shares * dirty_share, judges)
     change += LENGTHS * np.maximum(on_cleaned - beta * on_seen, 0)

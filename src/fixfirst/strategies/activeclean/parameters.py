@@ -1,9 +1,12 @@
 """The four strategies, as their parameters. None means "choose it for me"."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from fixfirst.errors import WorkError
 from fixfirst.models.solver import PENALTY
@@ -28,16 +31,18 @@ class _Descending(ABC):
     tolerance: float = 1e-3  # the training loss has converged when steps move it by less than this share; 0: never
 
     def __post_init__(self) -> None:
-        self._require("step", self.step is None or 0 < self.step < math.inf, "a positive number")
-        self._require("decay", 0 <= self.decay <= 1, "between 0 and 1")
-        self._require("batch_size", self.batch_size is None or self.batch_size >= 1, "1 or more")
-        self._require("penalty", 0 < self.penalty < math.inf, "a positive number")
-        self._require("tolerance", 0 <= self.tolerance < 1, "at least 0 and under 1")
+        self._require("step", lambda step: step is None or 0 < step < math.inf, "a positive number")
+        self._require("decay", lambda decay: 0 <= decay <= 1, "between 0 and 1")
+        self._require("batch_size", lambda size: size is None or operator.index(size) > 0, "a whole number above 0")
+        self._require("penalty", lambda penalty: 0 < penalty < math.inf, "a positive number")
+        self._require("tolerance", lambda tolerance: 0 <= tolerance < 1, "at least 0 and under 1")
 
-    def _require(self, parameter: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            given = getattr(self, parameter)
-            raise WorkError(f"The strategy {self.name!r} cannot take {parameter}={given!r}: it must be {wanted}.")
+    def _require(self, parameter: str, holds: Callable[[Any], bool], wanted: str) -> None:
+        given = getattr(self, parameter)
+        with suppress(TypeError):
+            if holds(given):
+                return
+        raise WorkError(f"The strategy {self.name!r} cannot take {parameter}={given!r}: it must be {wanted}.")
 
     @abstractmethod
     def _sampler(self) -> Sampler: ...
@@ -69,7 +74,7 @@ class ActiveCleanDetector(_Descending):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require("threshold", 0 < self.threshold < 1, "between 0 and 1")
+        self._require("threshold", lambda threshold: 0 < threshold < 1, "between 0 and 1")
 
     def _sampler(self) -> Sampler:
         return Detector(self.threshold)
@@ -85,10 +90,14 @@ class ActiveCleanGradient(_Descending):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require("uniform", 0 < self.uniform <= 1, "above 0 and at most 1")
+        self._require("uniform", lambda share: 0 < share <= 1, "above 0 and at most 1")
 
     def _sampler(self) -> Sampler:
         return GradientLot(self.uniform)
+
+
+def _are_alphas(alphas: Any) -> bool:
+    return alphas is None or (len(alphas) == 3 and all(0 <= alpha < math.inf for alpha in alphas) and any(alphas))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,14 +113,11 @@ class Dirtiness(_Descending):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (alphas := self.alphas) is not None:
-            sound = len(alphas) == 3 and all(0 <= alpha < math.inf for alpha in alphas) and any(alphas)
-            self._require("alphas", sound, "three weights, for H, C and CR, none negative and not all 0")
-        self._require("boost", 1 <= self.boost < math.inf, "1 or more")
-        self._require("fall", 0 < self.fall < 1, "between 0 and 1")
-        self._require(
-            "rise", 1 <= self.rise < 1 / self.fall, "at least 1 and under 1/fall: C falls faster than it rises"
-        )
+        self._require("alphas", _are_alphas, "three weights, for H, C and CR, none negative and not all 0")
+        self._require("boost", lambda boost: 1 <= boost < math.inf, "1 or more")
+        self._require("fall", lambda fall: 0 < fall < 1, "between 0 and 1")
+        slower = "at least 1 and under 1 / fall: C falls faster than it rises"
+        self._require("rise", lambda rise: 1 <= rise < 1 / self.fall, slower)
 
     def _sampler(self) -> Sampler:
         return DirtinessRanking(self.alphas, self.boost, self.rise, self.fall)

@@ -51,44 +51,45 @@ class Replay:
 
 def _advanced(start: Start, settings: Settings, progress: Progress, batches: Batches) -> Progress:
     """The state one round later."""
-    at = len(progress.trail) - 1
-    round = Round(start, batches.head(at + 1), batches.shares(at), progress.coef, progress.coef)
-    progress = _stepped(round, settings, progress)
-    round, moves = replace(round, after=progress.coef), progress.moves
-    if round.shares.any() and settings.tolerance:
-        before, after = round.training[0]
-        moves = (*moves, float(abs(after - before) / (before or 1.0)))
-    return replace(progress, sampler=progress.sampler.after(round), moves=moves)
+    at, coef = len(progress.trail) - 1, progress.coef
+    round = Round(start, batches.head(at + 1), batches.shares(at), coef, coef)
+    progress = replace(progress, stands_for=np.pad(progress.stands_for, (0, round.size)))
+    if round.shares @ round.so_far.cleaned.weights[-round.size :]:
+        progress, step, length = _stepped(round, settings, progress)
+        round = replace(round, after=coef - length * step)
+        if settings.tolerance:
+            # While batches still hold dirt, a step that was cut short for want of evidence is no sign of convergence.
+            before, after = (replace(round, after=coef - step) if round.dirty.any() else round).training[0]
+            progress = replace(progress, moves=(*progress.moves, float(abs(after - before) / (before or 1.0))))
+    return replace(progress, sampler=progress.sampler.after(round), trail=(*progress.trail, round.after))
 
 
-def _stepped(round: Round, settings: Settings, progress: Progress) -> Progress:
-    start, coef, so_far = round.start, round.before, round.so_far
+def _stepped(round: Round, settings: Settings, progress: Progress) -> tuple[Progress, Floats, float]:
+    """The state with this batch's evidence in, the step that the batch calls for, and the share of it to take."""
+    start, coef, so_far, sampler = round.start, round.before, round.so_far, progress.sampler
     loss, height, earlier = start.model.loss, start.work.engine.height, len(so_far.answers) - round.size
-    presumed = start.unreviewed(so_far.answers.rows[:earlier]) * progress.sampler.presumed(start)
+    presumed = start.unreviewed(so_far.answers.rows[:earlier]) * sampler.presumed(start)
     stands_for = np.append(np.ones(earlier), round.shares * max(height - earlier - presumed.sum(), round.size))
-    overall = np.pad(progress.stands_for, (0, round.size))
-    if not (stands_for * so_far.cleaned.weights)[earlier:].any():
-        return replace(progress, trail=(*progress.trail, coef), stands_for=overall)
     known, factors = so_far.cleaned, stands_for
     if presumed.any():
         known = known.joined(start.sample.weighted(presumed).take(presumed > 0))
         factors = np.append(stands_for, np.ones(np.count_nonzero(presumed)))
     _, gradient = update.mean_loss(known.weighted(factors), loss, settings.penalty)(coef)
-    news = update.information(stands_for[earlier:], height)
-    total = progress.information + news
-    if not progress.sampler.by_chance and start.suspects > earlier:
-        # The ranking is still among the rows that break a rule. In judging the step, they speak for no others.
-        stands_for[earlier:] = round.shares * max(start.suspects - earlier, round.size)
-    overall += news / total * (stands_for - overall)
-    if settings.step is None:
-        stepper = update.curved_steps(coef, known, loss, news, total, settings.penalty / height)
-        step = stepper(gradient)
-        step *= best_length(round, step, stepper, overall, presumed, by_chance=progress.sampler.by_chance)
-    else:
+    if settings.step is not None:
         step = gradient * (settings.step / len(progress.trail) ** settings.decay)
         if not np.abs(step).max() < DIVERGED * (1 + np.abs(progress.trail[0]).max()):
             raise WorkError(
                 f"The step {settings.step} is too long for this table: the model has diverged. The answers are kept. "
                 "Start again with a shorter step, or leave the step out to have it chosen from the table's curvature."
             )
-    return replace(progress, trail=(*progress.trail, coef - step), information=total, stands_for=overall)
+        return progress, step, 1.0
+    news = update.information(stands_for[earlier:], height)
+    total = progress.information + news
+    if not sampler.by_chance and start.suspects > earlier:
+        # The ranking is still among the rows that break a rule. In judging the step, they speak for no others.
+        stands_for[earlier:] = round.shares * max(start.suspects - earlier, round.size)
+    overall = progress.stands_for + news / total * (stands_for - progress.stands_for)
+    stepper = update.curved_steps(coef, known, loss, news, total, settings.penalty / height)
+    step = stepper(gradient)
+    length = best_length(round, step, stepper, overall, presumed, settings.penalty, sampler.by_chance)
+    return replace(progress, information=total, stands_for=overall), step, length

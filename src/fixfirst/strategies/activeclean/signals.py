@@ -43,9 +43,14 @@ class Copies:
 
 
 def copy_chances(counts: Ints, boost: float) -> Floats:
-    """H for each kind of row, given how many of each are left: 0, an even share of what remains, and F / N."""
-    boosted = boost / max(counts.sum(), 1)
-    return np.array([0.0, max(1 - boosted * counts[SEEN_DIRTY], 0) / max(counts[UNSEEN], 1), boosted])
+    """H for each kind of row, given how many of each are left: 0, an even share of the mass that remains, and F / N.
+
+    In a table of many copies that share can pass F / N, or run out. It is kept well between the other two, or an
+    unseen row would come before one that is known to be dirty.
+    """
+    even = 1 / max(counts.sum(), 1)
+    spread = (1 - boost * even * counts[SEEN_DIRTY]) / max(counts[UNSEEN], 1)
+    return np.array([0.0, np.clip(spread, even / 2, even * (1 + boost) / 2), even * boost])
 
 
 def domain_value(column: Column) -> pl.Expr:

@@ -17,8 +17,7 @@ from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import Work
 from fixfirst.tables.schema import ROW, Block
 
-# A step is cut to nothing when the evidence for it is thin, so a few calm ones in a row may be luck.
-CALM_STEPS = 5
+CALM_STEPS = 5  # in a row, since a few may be luck
 NO_AUDIT = (
     "There is no score: `dirtiness` picks the rows that look dirtiest and draws none by lot, so they cannot speak for "
     "the table. Any other strategy gives one."

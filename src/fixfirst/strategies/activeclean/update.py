@@ -55,7 +55,7 @@ class Rows:
 def mean_loss(rows: Rows, loss: Loss, penalty: float) -> Objective:
     """The penalised loss per row of the table. Its gradient is the paper's g."""
     total = rows.weights.sum()
-    return objective(rows.design, loss, rows.y, rows.weights / total, ridge(rows.design.width, penalty / total))
+    return objective(rows.design, loss, rows.y, rows.weights / total, ridge(rows.design.width, penalty) / total)
 
 
 def information(stands_for: Floats, table_rows: float) -> float:
