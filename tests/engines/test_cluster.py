@@ -8,6 +8,7 @@ import pytest
 
 import fixfirst
 from fixfirst import demo
+from fixfirst.engines.cluster import Cluster
 from fixfirst.tables.parts import ParquetPart
 
 distributed = pytest.importorskip("distributed")
@@ -78,6 +79,12 @@ def test_a_worker_that_dies_in_a_pass_changes_nothing(client, files, tmp_path):
     loop.export(tmp_path / "troubled")
     assert victim not in client.nthreads()
     assert pl.read_parquet(tmp_path / "troubled").equals(pl.read_parquet(tmp_path / "calm"))
+
+
+def test_a_block_that_kills_every_worker_is_reported(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with pytest.raises(fixfirst.WorkError, match="more memory"):
+        list(Cluster(client)(os._exit, [1]))
 
 
 def test_files_behind_a_url(client, files, tmp_path):

@@ -1,6 +1,7 @@
 """Running the passes over a table on a dask.distributed cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -18,13 +19,23 @@ class Cluster:
     client: Any
 
     def __call__(self, fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        from distributed import KilledWorker
+
         # The function may hold megabytes of what was learned. As a task of its own it travels once, and unlike
         # scattered data it can be had again when the worker that held it dies.
         shared = self.client.submit(_Sealed(fn).open, key=f"fixfirst-state-{uuid4().hex}")
         futures = [self.client.submit(_Sealed(item).apply, shared, key=f"fixfirst-{uuid4().hex}") for item in items]
         futures.reverse()
-        while futures:
-            yield futures.pop().result()
+        try:
+            while futures:
+                yield futures.pop().result()
+        except KilledWorker as error:
+            raise WorkError(
+                "One block of the table killed every worker that tried it, most likely for lack of memory. Give the "
+                "workers more memory, or fewer threads each. The answers are safe."
+            ) from error
+        except CancelledError as error:
+            raise WorkError("The cluster went away during a pass. The answers are safe: connect again.") from error
 
 
 @dataclass(frozen=True, eq=False)
