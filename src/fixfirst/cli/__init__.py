@@ -17,7 +17,7 @@ from fixfirst.errors import FixfirstError
 
 __all__ = ["main"]
 
-REFUSED, INTERRUPTED = 2, 130
+REFUSED, INTERRUPTED, CUT_OFF = 2, 130, 141  # the last two as a shell reports SIGINT and SIGPIPE
 
 _EPILOG = """\
 To try it:     fixfirst demo
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough; Python would complain again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return CUT_OFF
     except (FixfirstError, OSError) as error:
         terminal.complain("error", str(error))
         return REFUSED
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     root = Parser(
         prog="fixfirst",
-        description="Find the rows to fix first in a dirty table, learn from the fixes, and know when to stop.",
+        description="Find the rows to fix first in a dirty table, learn from the fixes, and know\nwhen to stop.",
         epilog=_EPILOG,
     )
     root.add_argument("--version", action="version", version=f"fixfirst {__version__}")

@@ -76,10 +76,16 @@ def _keep_unsubmitted(loop: "Loop", path: Path) -> None:
     if not path.exists():
         return
     try:
-        answered = set(read_batch(loop, path)["_row"])
+        answers = read_batch(loop, path)
     except FixfirstError:
         raise WorkError(f"{path} exists, and cannot be read as a batch of this work. Name another file.") from None
-    if unsubmitted := answered - loop.verdicts().keys():
+    verdicts, unsubmitted = loop.verdicts(), []
+    for given, saved in zip(answers.to_dicts(), loop.cells(answers, answered=True).to_dicts(), strict=True):
+        verdict = (given["_answer"] or "ok").lower()
+        edited = verdict == "ok" and any(given[name] != saved[name] for name in loop.check if name in given)
+        if edited or verdicts.get(given["_row"]) != verdict:
+            unsubmitted.append(given["_row"])
+    if unsubmitted:
         raise WorkError(
             f"{path} has answers to {counted(len(unsubmitted), 'row')} that were not submitted. Save them with "
             f"`{command_line('submit', loop.dir, path)}`, or name another file."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fixfirst.cli.arguments import Args, Commands, add_table, chance, given, open_table, open_work
 from fixfirst.cli.outputs import check_new_rule_file, check_outputs
-from fixfirst.cli.terminal import say, say_json, working
+from fixfirst.cli.terminal import complain, say, say_json, working
 from fixfirst.cli.wording import counted
 from fixfirst.errors import WorkError
 
@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
 
 
 def export(args: Args) -> None:
-    """Write the cleaned table, the changes, the report, the model or the rules.
+    """Write the cleaned table, changes, report, model or rules.
 
     The cleaned table has your answers, the rules' repairs and the confident learned
     repairs. Every other cell keeps its exact value.
@@ -72,8 +72,12 @@ def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Pa
             joblib.dump(loop.pipeline, partial)
 
     def write_rules(path: Path) -> None:
-        if not loop.decisions().accepted:
+        accepted = [pattern for pattern in loop.patterns() if pattern.decision == "accepted"]
+        if not accepted:
             raise WorkError("No pattern is accepted, so there is no rule to write. See `fixfirst accept --help`.")
+        for pattern in accepted:
+            if pattern.to_rule() is None:
+                complain("warning", f"No rule can say this pattern, so it is left out: {pattern.sentence}.")
         loop.accepted_rules().save(path)
 
     return {
@@ -86,7 +90,7 @@ def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Pa
 
 
 def predict(args: Args) -> None:
-    """Predict the target for new rows, which may be as dirty as the old.
+    """Predict the target for new rows, dirty or clean.
 
     Writes the rows as they came, with `_prediction` and, for classes, a `_chance_`
     column for each.

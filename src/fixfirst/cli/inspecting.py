@@ -32,7 +32,7 @@ def _add_patterns(parser: argparse.ArgumentParser) -> None:
 
 
 def status(args: Args) -> None:
-    """Show the model's quality, the gain that is left, and whether to stop.
+    """Show the model's quality, and whether to stop.
 
     The figures come from the rows that were drawn by lot, and describe new, clean
     rows. The ranges are 95% intervals.
@@ -73,7 +73,7 @@ def history(args: Args) -> None:
 
 
 def suggestions(args: Args) -> None:
-    """Show the doubtful cells of some rows, each with a value and a reason.
+    """Show doubtful cells, each with a value and a reason.
 
     A cell with no suggested value is thought wrong, but its truth is not known.
     """
@@ -108,8 +108,9 @@ def patterns(args: Args) -> None:
 
 
 def accept(args: Args) -> None:
-    """Vouch for a pattern: its repairs apply wherever likelier than not.
+    """Vouch for a pattern.
 
+    Its repairs then apply wherever they are likelier than not.
     `fixfirst export --rules FILE` writes the accepted patterns as a rule file.
     """
     loop, chosen = _chosen(args)

@@ -47,9 +47,10 @@ def _options(args: Args) -> dict[str, Any]:
 
 
 def check(args: Args) -> int:
-    """List every cell that fails a rule. Exits with 1 if there is one.
+    """List every cell that fails a rule.
 
-    It also warns of a rule that matches nothing or rejects a whole category.
+    Exits with 1 if there is one. It also warns of a rule that matches nothing or
+    rejects a whole category.
 
         fixfirst rules check loans.csv --rules rules.toml
     """

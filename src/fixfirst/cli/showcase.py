@@ -77,6 +77,11 @@ def _watch() -> None:
     for pattern in last.patterns:
         say_paragraph(pattern.sentence, "  - ")
     say()
+    say_paragraph(
+        "The cells still wrong are those whose truth the table does not hold, such as the score behind a 999. "
+        "fixfirst does not guess them into the table, but the model allows for them."
+    )
+    say()
     say_paragraph(last.status.reason)
     say_paragraph(
         f"With {last.status.reviewed:,} rows reviewed, accuracy went from {first.accuracy:.1%} to {last.accuracy:.1%}. "

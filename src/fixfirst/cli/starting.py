@@ -12,8 +12,8 @@ from fixfirst.cli.arguments import (
     Args,
     Commands,
     add_parsing,
+    add_reading,
     add_scheduler,
-    add_table,
     given,
     reading,
     whole_number,
@@ -31,11 +31,13 @@ _NAMES_SHOWN = 20
 
 def register(commands: Commands) -> None:
     parser = commands.add("start", start)
-    add_table(parser, "a CSV, TSV, xlsx or Parquet file; or a folder, glob or URL of Parquet files")
+    parser.add_argument(
+        "table", metavar="TABLE", help="a CSV, TSV, xlsx or Parquet file; or a folder or URL of Parquet"
+    )
     _add_settings(parser)
 
     parser = commands.add("review", review, json=False)
-    add_table(parser, "a work folder; or a table, to start on it")
+    parser.add_argument("table", metavar="DIR|TABLE", help="a work folder; or a table, to start on it")
     add_serving(parser)
     _add_settings(parser)
 
@@ -46,7 +48,6 @@ def add_serving(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
-    add_parsing(parser)
     add_scheduler(parser)
     add = parser.add_argument_group("the work").add_argument
     add("--target", metavar="COLUMN", help="the column to predict; without one, the table is cleaned for its own sake")
@@ -61,6 +62,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--strategy", choices=strategies.NAMES, metavar="NAME", help=f"{', '.join(strategies.NAMES)}")
     add("--set", action="append", metavar="NAME=VALUE", help="a parameter of the strategy, as step=0.5; repeatable")
     add("--seed", type=whole_number(0), metavar="N", help="default: 0")
+    add_reading(parser)
+    add_parsing(parser)
 
 
 def start(args: Args) -> None:
@@ -101,14 +104,19 @@ def review(args: Args) -> None:
         fixfirst review work
         fixfirst review loans.csv --target defaulted
     """
-    from fixfirst.journal.store import FILE
+    from fixfirst.journal.store import FILE, Journal
 
     folder = Path(args.table)
+    options = given(args, *_SETTINGS, "dir", "old_dir", "role", "strategy", "set", "dayfirst", "decimal") | reading(
+        args
+    )
+    if not options and not folder.exists() and folder.suffix in ("", ".fixfirst") and "://" not in args.table:
+        Journal.open(folder)  # a work folder was meant, and this says that there is none
     if not (folder / FILE).exists():
         loop, carried = _begin(args)
         _say_setup(loop, carried)
         folder = Path(str(loop.dir))
-    elif given(args, *_SETTINGS, "dir", "old_dir", "role", "strategy", "set", "dayfirst", "decimal") or reading(args):
+    elif options:
         raise WorkError(f"{folder} is a work folder, whose settings were made at its start. Leave the options out.")
     serve(folder, args)
 
