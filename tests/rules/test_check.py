@@ -58,3 +58,12 @@ def test_the_category_need_not_be_named_in_the_rule():
 def test_typos_are_no_categories():
     rules = Rules.parse("[[vocabulary]]\ncolumn = 'job'\nvalues = ['Private']")
     assert rules.check(pl.DataFrame({"job": ["Private"] * 200 + ["Privte"] * 4})).warnings == []
+
+
+def test_a_file_with_no_rules_does_not_pass_in_silence():
+    assert "nothing was checked" in Rules.parse("# to do").check(pl.DataFrame(TABLE)).warnings[0]
+
+
+def test_a_listed_value_matches_however_its_accent_is_stored():
+    rules = Rules.parse("[[vocabulary]]\ncolumn = 'city'\nvalues = ['Zu\u0308rich']")
+    assert rules.check(pl.DataFrame({"city": ["Z\u00fcrich", "Zu\u0308rich"]})).ok

@@ -94,12 +94,13 @@ def test_nesting_has_a_limit(depth, opening):
     assert "levels deep" in message or "characters" in message
 
 
-def test_an_expression_cannot_double_its_way_past_the_limit():
-    assert "operations" in refusal(checking("nullif(" * 25 + "a" + ", 1)" * 25 + " > 0"))
+def test_an_expression_cannot_be_endless_or_double_its_way_past_the_limit():
+    assert "terms" in refusal(checking("+".join("ab" * 8000) + " > 0"))
+    assert "terms" in refusal(checking("nullif(" * 25 + "a" + ", 1)" * 25 + " > 0"))
 
 
 def test_deep_and_long_expressions_within_the_limit_run():
-    deep = "abs(" * (MAX_DEPTH - 1) + "a" + ")" * (MAX_DEPTH - 1) + " > 1"
+    deep = "number(" * (MAX_DEPTH - 1) + "a" + ")" * (MAX_DEPTH - 1) + " > 1"
     long = " OR ".join(f"a = {number}" for number in range(2, 300))
     findings = Rules.parse(checking(deep) + "\n" + checking(long)).check(pl.DataFrame({"a": [1, 2, 400]}))
     assert list(findings.counts.values()) == [1, 2]
@@ -122,6 +123,7 @@ def test_files_as_people_save_them(tmp_path):
         Rules.load(tmp_path / "absent.toml")
     assert "line 2" in refusal("[[rule]]\ncheck = a > 0")
     assert "three single quotes" in refusal("[[rule]]\ncheck = \"regexp_like(a, '\\d')\"")
+    assert "is empty" in refusal(" \n")
     assert "version 2" in refusal("version = 2")
 
 

@@ -169,6 +169,8 @@ def refuse(mistakes: Sequence[str], lead: str) -> None:
 
 
 def read_entries(text: str, origin: str) -> tuple[Entry, ...]:
+    if not text.strip():  # as a failed copy leaves it, and every table would pass
+        raise RuleError(f"{origin} is empty. Write a rule in it, or draft some with `fixfirst rules suggest`.")
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

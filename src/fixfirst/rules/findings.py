@@ -72,7 +72,7 @@ class Findings:
     @cached_property
     def warnings(self) -> list[str]:
         """Signs that a rule is wrong, and not the table."""
-        warnings = []
+        warnings = [] if self._verdicts else ["The file holds no rule for this table, so nothing was checked."]
         for constraint, verdicts in self._verdicts:
             name = f'"{constraint.name}"'
             if not verdicts.count():

@@ -15,6 +15,7 @@ from fixfirst.errors import RuleError
 from fixfirst.rules.functions import CONVERSIONS, FUNCTIONS, MAX_COUNT, OPERATORS, ORDERINGS, Kind, Slot, Value
 from fixfirst.rules.sql import Call, Constant, Name, Node, columns_in, identifier, literal, parse
 from fixfirst.rules.view import Formula, View, input_name
+from fixfirst.tables.names import listed
 from fixfirst.tables.schema import ROW, Column, Schema, number_text
 
 DTYPES: dict[Kind, pl.DataType] = {
@@ -84,7 +85,9 @@ def column_named(name: str, schema: Schema) -> Column:
     starting = [other for other in schema.names if other.startswith(f"{name}-")]
     close = starting or get_close_matches(name, schema.names, n=1)
     close = [other for other in schema.names if other.casefold() == name.casefold()] or close
-    hint = f"did you mean {identifier(close[0])}?" if close else "text goes in 'single quotes'"
+    hint = f"it has {listed(schema.names)}, and in SQL text goes in 'single quotes'"
+    if close:
+        hint = f"did you mean {identifier(close[0])}?"
     raise RuleError(f"the table has no column `{name}`; {hint}")
 
 

@@ -8,19 +8,20 @@ import math
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import ClassVar, TypeAlias
 
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parser import Parser
+from sqlglot.tokens import Token
 
 from fixfirst.errors import RuleError
 from fixfirst.rules.functions import FUNCTIONS, OPERATORS, Value
 
 MAX_DEPTH = 30
-MAX_TERMS = 2_000
+MAX_TERMS = 1_000
 MAX_CHARACTERS = 100_000
 
 
@@ -41,7 +42,8 @@ class Call:
 
     @cached_property
     def terms(self) -> int:
-        return 1 + sum(argument.terms for argument in self.arguments if isinstance(argument, Call))
+        counted = self.arguments[:1] if self.function == "in" else self.arguments  # a list is one look-up
+        return 1 + sum(argument.terms if isinstance(argument, Call) else 1 for argument in counted)
 
 
 Node: TypeAlias = Name | Constant | Call
@@ -96,10 +98,7 @@ def parse(text: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         raise RuleError(f"it is longer than {MAX_CHARACTERS:,} characters; put long lists in a [[vocabulary]]")
     try:
-        tokens = sqlglot.tokenize(text)
-        if max(accumulate(_NESTING.get(token.token_type, 0) for token in tokens), default=0) > MAX_DEPTH:
-            raise RuleError(_TOO_DEEP)
-        trees = _PlainParser().parse(tokens, text)
+        trees = _PlainParser().parse(_tokens(text), text)
     except RecursionError:
         raise RuleError(_TOO_DEEP) from None
     except ParseError as error:
@@ -111,8 +110,20 @@ def parse(text: str) -> Node:
         raise RuleError("it must be one SQL expression")
     node = _node(trees[0], 0)
     if isinstance(node, Call) and node.terms > MAX_TERMS:
-        raise RuleError(f"it has more than {MAX_TERMS:,} operations; split it, or use a [[map]]")
+        raise RuleError(f"it has more than {MAX_TERMS:,} terms; split it, or use a [[map]]")
     return node
+
+
+def _tokens(text: str) -> list[Token]:
+    tokens = sqlglot.tokenize(text)
+    if max(accumulate(_NESTING.get(token.token_type, 0) for token in tokens), default=0) > MAX_DEPTH:
+        raise RuleError(_TOO_DEEP)
+    # The parser would try date(...) as a type and then as a function, which doubles its time at each level.
+    for at, (token, following) in enumerate(pairwise(tokens)):
+        cast = at > 0 and tokens[at - 1].token_type in (TokenType.ALIAS, TokenType.DCOLON)
+        if token.token_type in Parser.TYPE_TOKENS and following.token_type == TokenType.L_PAREN and not cast:
+            token.token_type = TokenType.VAR
+    return tokens
 
 
 def _node(tree: exp.Expr, depth: int) -> Node:

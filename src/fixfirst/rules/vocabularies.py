@@ -26,7 +26,8 @@ class Vocabulary(Constraint):
         self.word = Formula.of(entry.column, reading(self.column, "text"))
         self.counts = word_counts(sample, self.column)
         if entry.values is not None:
-            self.counts = {word.strip(): self.counts.get(word.strip(), 0) for word in entry.values}
+            words = Column(entry.column, "category").read(pl.Series(entry.values)).drop_nulls()
+            self.counts = {word: self.counts.get(word, 0) for word in words}
         self.listed = Formula.of(entry.column, reading(self.column, "text").is_in(list(self.counts)))
         self._meanings: dict[str, str | None] = dict(entry.abbreviations)
         if entry.values is None:  # what an abbreviation stands for is right, however rare
