@@ -162,11 +162,12 @@ def test_respelling_is_no_correction_and_hides_none(loop, tmp_path, habits, type
     [
         ("01234", "1234", "01234"),
         ("2024-01-31", "31 Jan 2024", "2024-01-31"),
+        ("31/01/2024", "03/04/2024", "04/03/2024"),
         ("0.05", "0.09%", "0.09"),
         ("a", " a", "a"),
     ],
 )
-def test_mending_a_stray_spelling_is_a_correction(tmp_path, usual, stray, mended):
+def test_a_correction_that_looks_like_a_respelling_counts(tmp_path, usual, stray, mended):
     loop = start(pl.DataFrame({"x": [stray] + [usual] * 9, "y": ["a", "b"] * 5}), "y")
     write_batch(loop, [0, 1], tmp_path / "b.csv")
     edit_csv(tmp_path / "b.csv", lambda lines: [lines[0] | {"x": mended}, lines[1]])

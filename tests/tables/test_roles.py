@@ -124,6 +124,12 @@ def test_a_two_way_date_is_refused_only_where_a_model_would_use_it():
     assert values(*infer(table | {"e": ["31/01/2024"] * 3}, target="y"), "d")[0] == datetime(2024, 4, 3)
 
 
+def test_a_spreadsheets_day_numbers_are_dates_if_said_to_be():
+    schema, sample = infer({"d": [45322.0, 45322.5]}, roles={"d": "date"})
+    assert values(schema, sample, "d") == [datetime(2024, 1, 31), datetime(2024, 1, 31, 12)]
+    assert schema["d"].spell(pl.Series([datetime(2024, 2, 1)])).to_list() == ["45323"]
+
+
 def test_one_value_however_it_is_padded_or_its_accent_is_stored():
     cells = pl.Series([" Zürich", "Zu\u0308rich", " ?", "N/A", "NA", "None"])
     assert Column("c", "category").read(cells).to_list() == ["Zürich", "Zürich", None, None, "NA", "None"]
@@ -172,6 +178,8 @@ def test_new_rows_are_read_by_their_own_habits():
     new = {"extra": [0, 0], "D": ["03/04/2024", "31/01/2024"], "typed": ["1.200", "2,5"], "x ": ["$1,200", "junk"]}
     read = as_block(pd.DataFrame(new), schema.columns).select(column.values() for column in schema.columns)
     assert read.rows() == [(1200, 1200, datetime(2024, 4, 3)), (None, 2.5, datetime(2024, 1, 31))]
+    saved = as_block(pl.DataFrame({"x": ["1.200"], "typed": ["2,5"], "d": [45322]}), schema.columns)
+    assert saved.row(0) == (0, 1200, "2.5", "2024-01-31")
     with pytest.raises(TableError, match="day or the month first"):
         as_block(pl.DataFrame(new).head(1), schema.columns)
     with pytest.raises(TableError, match="lack 'typed'"):

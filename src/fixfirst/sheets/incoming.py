@@ -32,17 +32,17 @@ def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **option
     file = _own_columns(file, loop.schema.names, name)
     file = _answer_lines(file, name)
     rows = row_numbers(file[ROW])
-    _check_rows(loop, rows, file[KEY] if KEY in file and KEY not in loop.schema.names else None, name)
+    _check_rows(loop, rows, file[KEY] if KEY in file else None, name)
 
     sent = loop.cells(rows.to_list())
     cells = {}
     for column in (column for column in loop.schema.columns if column.name in file):
         olds, news = sent[column.name], text_cells(file[column.name])
-        guarded = sheet_numbers(column, olds).is_null() & intact
+        guarded = sheet_numbers(column, olds).is_null() & (intact and column.role != "date")  # a day is a day
         cells[column.name] = answered(column, olds.to_list(), news.to_list(), guarded.to_list(), workbook)
     reply = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
     changed = pl.DataFrame([reply[c].ne_missing(sent[c]) for c in cells])
-    if KEY not in file or KEY in loop.schema.names:
+    if KEY not in file:
         _check_likeness(changed, len(loop.schema.names), name)
 
     verdicts = (
@@ -63,7 +63,7 @@ def _has_guide(path: PathLike) -> bool:
 
 def _own_columns(file: pl.DataFrame, names: list[str], name: str) -> pl.DataFrame:
     """The table's columns and ours, under their own names. Those that the reviewer added are left behind."""
-    wanted = list(dict.fromkeys([ROW, ANSWER, *names, KEY]))
+    wanted = [ROW, ANSWER, *names, KEY]
     as_read = distinct_names([own.strip() for own in wanted], reserved=())
     headers = {restored(ungarbled(header)).strip(): header for header in file.columns}
     found = matching(as_read, list(headers))

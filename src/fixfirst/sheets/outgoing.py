@@ -12,7 +12,6 @@ from fixfirst.errors import TableError
 from fixfirst.journal.events import Verdict
 from fixfirst.sheets.marks import GUIDE, HINTS, KEY, defused, row_key, sheet_numbers
 from fixfirst.tables.locations import PathLike
-from fixfirst.tables.names import distinct_names
 from fixfirst.tables.schema import ANSWER, ROW
 from fixfirst.tables.write import atomic
 from fixfirst.tables.xlsx import new_workbook, write_text
@@ -76,15 +75,10 @@ def _note(value: str | None, confidence: float, reason: str) -> str:
     return f"Suggested: {value[:300] if value else '(empty)'} ({min(confidence, 0.99):.0%} sure). Why: {reason}"
 
 
-def _header(names: list[str], *extras: str) -> list[str]:
-    """A column of the table that is called `_key` keeps its name, and ours gives way."""
-    return [ROW, ANSWER, *names, *distinct_names([*names, *extras])[len(names) :]]
-
-
 def _write_delimited(batch: _Batch, path: Path, delimiter: str) -> None:
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=delimiter)
-    writer.writerow(map(defused, _header(batch.cells.columns[1:], KEY, HINTS)))
+    writer.writerow(map(defused, [ROW, ANSWER, *batch.cells.columns[1:], KEY, HINTS]))
     for (row, *cells), key in zip(batch.cells.iter_rows(), batch.keys, strict=True):
         hints = [BY_LOT] * (row in batch.by_lot) + [f"{name}: {note}" for name, note in batch.notes[row].items()]
         writer.writerow([row, "", *(defused(cell or "") for cell in cells), key, defused(" | ".join(hints))])
@@ -100,7 +94,7 @@ def _write_workbook(loop: "Loop", batch: _Batch, path: Path) -> None:
         # In a cell of format "@", a spreadsheet takes what is typed as text: 01234, 1.10 and 3/4 stay as they are.
         text = {name: book.add_format(style | {"num_format": "@"}) for name, style in _STYLES.items()}
         number = {name: book.add_format(style) for name, style in _STYLES.items()}
-        for at, name in enumerate(_header(names, KEY)):
+        for at, name in enumerate([ROW, ANSWER, *names, KEY]):
             write_text(sheet, 0, at, name, text["header"])
         for line, (row, key) in enumerate(zip(batch.cells[ROW], batch.keys, strict=True), 1):
             sheet.write_number(line, 0, row, number["reference"])

@@ -17,14 +17,13 @@ import polars as pl
 
 from fixfirst.errors import AnswerError
 from fixfirst.sheets.marks import restored
-from fixfirst.tables.dates import read_dates
+from fixfirst.tables.dates import DAY_ZERO, parse_dates, read_dates
 from fixfirst.tables.numbers import read_numbers
 from fixfirst.tables.schema import Column
 
 Texts = Sequence[str | None]
 
 KEPT_DIGITS = 9  # a number that is cut to this many digits or more was cut by a cell's width, not by a reviewer
-DAY_ZERO = datetime(1899, 12, 30)
 _MONTHS = {name.lower(): number for number, name in enumerate(month_abbr) if name}
 _SIGNS = re.compile(r"[$€£¥%]")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.0+)? ?([ap])?\.?m?\.?", re.IGNORECASE)
@@ -37,15 +36,17 @@ def answered(column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], 
     A `guarded` cell went out and came back in a workbook's text cell, which nothing respells. `workbook`: the cells
     came back in a workbook, whose numbers have lost their currency signs.
     """
-    typed = [new and restored(new) if new != old else new for old, new in zip(sent, back, strict=True)]
+    typed = [
+        new and normalize("NFC", restored(new)) if new != old else new for old, new in zip(sent, back, strict=True)
+    ]
     cells = [old if _same_text(old or "", new or "") else new for old, new in zip(sent, typed, strict=True)]
     differing = [at for at, new in enumerate(cells) if new and new != sent[at] and not guarded[at]]
     if not differing:
         return cells
     olds, news = [(sent[at] or "").strip() for at in differing], [(cells[at] or "").strip() for at in differing]
     habits = _Habits.of(column, olds, news, {len(old) for old in sent if old and old.isdecimal()}, workbook)
-    for at, new, respelled in zip(differing, news, habits.respelled, strict=True):
-        cells[at] = sent[at] if respelled else habits.undone(column, new) or cells[at]
+    for at, old, new, respelled in zip(differing, olds, news, habits.respelled, strict=True):
+        cells[at] = sent[at] if respelled else habits.undone(column, new) or (new if sent[at] == old else cells[at])
     return cells
 
 
@@ -119,7 +120,7 @@ def _even(text: str) -> str:
 def _number(text: str, mark: str) -> Decimal | None:
     """As a spreadsheet with this decimal mark reads it: 5% is 0.05."""
     thousands = "," if mark == "." else "."
-    digits = re.sub(rf"(?<=\d)[{thousands}\s](?=\d{{3}}(?!\d))", "", _SIGNS.sub("", text).strip())
+    digits = re.sub(rf"(?<=\d)[{thousands}\s](?=\d{{3}}(?!\d))", "", _SIGNS.sub("", normalize("NFKC", text)).strip())
     if thousands not in digits and "_" not in digits:
         with suppress(InvalidOperation, ArithmeticError):
             number = Decimal(digits.replace(mark, "."))
@@ -131,7 +132,7 @@ def _same_number(old: str, new: str, old_mark: str, new_mark: str, workbook: boo
     before, after = _number(old, old_mark), _number(new, new_mark)
     if before is None or after is None or re.match(r"0\d", new):  # no spreadsheet adds a leading zero
         return False
-    if not workbook and _SIGNS.findall(old) != _SIGNS.findall(new):
+    if not workbook and _SIGNS.findall(old) not in ([], _SIGNS.findall(new)):  # and none drops a sign from CSV
         return False
     if before == after:
         return True
@@ -150,15 +151,20 @@ def _same_number(old: str, new: str, old_mark: str, new_mark: str, workbook: boo
 
 
 def _same_dates(column: Column, olds: list[str], news: list[str], dayfirst: bool) -> list[bool]:
-    befores = read_dates(pl.Series(olds), dayfirst=dayfirst if column.dayfirst is None else column.dayfirst)
-    as_opened = read_dates(pl.Series(olds), dayfirst=dayfirst)
-    afters = read_dates(pl.Series(news), dayfirst=dayfirst)
-    # A stray spelling that comes back in the column's own has been corrected, even though the date is the same.
-    mended = (column.spell(afters) == pl.Series(news)) & (column.spell(befores) != pl.Series(olds))
-    return [
-        not (is_mended and column.role == "date") and any(_same_date(moment, after, new) for moment in (before, opened))
-        for before, opened, after, new, is_mended in zip(befores, as_opened, afters, news, mended, strict=True)
+    old, new = pl.Series(olds), pl.Series(news)
+    meant, opened = read_dates(old, column.date_format, column.dayfirst), read_dates(old, dayfirst=dayfirst)
+    saved = read_dates(new, dayfirst=dayfirst)
+    same = [
+        _same_date(a, after, text) or _same_date(b, after, text)
+        for a, b, after, text in zip(meant, opened, saved, news, strict=True)
     ]
+    if column.role == "date":
+        # What comes back in the column's own spelling is read as the column reads it: so a day and month that were
+        # swapped are a correction, and so is a stray spelling that was mended.
+        usual, read = parse_dates(old, column.date_format).is_not_null(), column.read(new)
+        for at in parse_dates(new, column.date_format).is_not_null().arg_true():
+            same[at] = usual[at] and _same_date(meant[at], read[at], news[at])
+    return same
 
 
 def _same_date(before: datetime | None, after: datetime | None, new: str) -> bool:

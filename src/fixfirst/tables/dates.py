@@ -1,9 +1,13 @@
 """Dates in their usual spellings. A time with an offset is read as UTC."""
 
+from datetime import datetime
+
 import polars as pl
 
 DATETIME = pl.Datetime("us")
 ISO_DATE = "%Y-%m-%d"
+SERIAL = "serial"  # in place of a format: days as a spreadsheet counts them
+DAY_ZERO = datetime(1899, 12, 30)
 
 _DAY_MONTH = r"^\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})\b"
 # A shape guards its formats: alone, `%Y` would read the "24" of 03/04/24 as the year 24.
@@ -29,7 +33,7 @@ DATE_SHAPE = "|".join(_SHAPES)
 def read_dates(cells: pl.Series, usual: str = ISO_DATE, dayfirst: bool | None = None) -> pl.Series:
     """Datetime, null where a cell is missing or junk, or is like 03/04/2024 while `dayfirst` is not known."""
     cells = cells.str.strip_chars()
-    dates = _parse(cells, usual)
+    dates = parse_dates(cells, usual)
     if dayfirst is None and usual.startswith(("%d", "%m")) and usual[3:5] in ("%d", "%m"):
         dates = dates.clear(len(dates))
     dates = dates.set((dates.dt.year() < 1000).fill_null(False), None)
@@ -48,7 +52,10 @@ def read_dates(cells: pl.Series, usual: str = ISO_DATE, dayfirst: bool | None = 
     return dates.scatter(at, rest.replace_strict(readings["cell"], found, default=None, return_dtype=DATETIME))
 
 
-def _parse(cells: pl.Series, spelling: str) -> pl.Series:
+def parse_dates(cells: pl.Series, spelling: str) -> pl.Series:
+    if spelling == SERIAL:
+        days = cells.str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64)
+        return ((days * 86_400).round().cast(pl.Int64) * 1_000_000).cast(pl.Duration("us")) + DAY_ZERO
     return cells.str.to_datetime(spelling, strict=False, time_unit="us").dt.replace_time_zone(None)
 
 
@@ -67,7 +74,7 @@ def _readings(cells: pl.Series) -> pl.DataFrame:
             for spelling in (day + clock for day in days for clock in clocks):
                 if rest.is_empty():
                     break
-                day, month = _parse(rest, spelling), _parse(rest, _month_first(spelling))
+                day, month = parse_dates(rest, spelling), parse_dates(rest, _month_first(spelling))
                 read = day.is_not_null() | month.is_not_null()
                 columns = [rest, day, month, pl.repeat(spelling, len(rest), eager=True)]
                 found.append(pl.DataFrame(dict(zip(schema, columns, strict=True))).filter(read))
@@ -79,7 +86,7 @@ def date_style(cells: pl.Series, dayfirst: bool | None = None) -> tuple[str, boo
     """The cells' commonest spelling, and whether the day comes first: as they prove it, or else as given."""
     readings = _readings(cells.str.strip_chars().drop_nulls().unique())
     if readings.is_empty():
-        return ISO_DATE, dayfirst
+        return (SERIAL if parse_dates(cells, SERIAL).count() > len(cells) / 2 else ISO_DATE), dayfirst
     days, months = readings["month_first"].null_count(), readings["day_first"].null_count()
     spelling = str(readings["spelling"].mode().sort().first())
     if max(days, months) > 4 * min(days, months):  # a few slips do not undo the proof
@@ -99,6 +106,10 @@ def two_way_date(cells: pl.Series) -> str | None:
 def spell_dates(dates: pl.Series, usual: str) -> pl.Series:
     """Dates in the usual spelling, or in full where that would lose something, such as the time of day."""
     dates = dates.cast(DATETIME)
-    zoned = dates.dt.replace_time_zone("UTC")
-    text = zoned.dt.to_string(usual.replace("%#z", "%:z"))
-    return text.zip_with((_parse(text, usual) == dates).fill_null(False), dates.dt.to_string("%Y-%m-%d %H:%M:%S%.f"))
+    if usual == SERIAL:
+        text = ((dates - DAY_ZERO).dt.total_seconds() / 86_400).round(8).cast(pl.String).str.strip_suffix(".0")
+    else:
+        text = dates.dt.replace_time_zone("UTC").dt.to_string(usual.replace("%#z", "%:z"))
+    return text.zip_with(
+        (parse_dates(text, usual) == dates).fill_null(False), dates.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    )

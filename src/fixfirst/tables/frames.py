@@ -10,9 +10,9 @@ import polars as pl
 
 from fixfirst.errors import AnswerError, TableError
 from fixfirst.tables.cells import number_cells, text_cells, typed
-from fixfirst.tables.dates import date_style, read_dates
-from fixfirst.tables.names import distinct_names, listed, matching
-from fixfirst.tables.numbers import number_style, read_numbers
+from fixfirst.tables.dates import SERIAL, date_style, read_dates
+from fixfirst.tables.names import RESERVED, distinct_names, listed, matching
+from fixfirst.tables.numbers import number_style, read_numbers, usual_mark
 from fixfirst.tables.pandas_frames import from_pandas, is_pandas
 from fixfirst.tables.read import read_table
 from fixfirst.tables.roles import glance, refuse_two_way_dates
@@ -37,35 +37,37 @@ def as_polars(data: Any, reserved: Sequence[str] = ()) -> pl.DataFrame:
 
 def as_block(data: Any, columns: Sequence[Column]) -> Block:
     """New rows as cells of these columns, with `_row` from 0. Other columns are passed over; junk numbers are null."""
-    frame = as_polars(data, reserved=(ROW, ANSWER))
+    frame = as_polars(data, RESERVED)
     found = matching([column.name for column in columns], frame.columns)
     if absent := [column.name for column in columns if column.name not in found]:
         raise TableError(
             f"The new rows lack {listed(absent)}, which the table had. Theirs are {listed(frame.columns)}."
         )
-    cells = [_new_cells(frame[found[column.name]], column).rename(column.name) for column in columns]
+    given = {column.name: frame[found[column.name]].rename(column.name) for column in columns}
+    typed_in = [c.name for c in columns if (c.numeric or c.role == "number") and given[c.name].dtype == pl.String]
+    styles = {name: number_style(glance(given[name])) for name in typed_in}
+    usual = usual_mark(mark for mark, _ in styles.values())
+    styles = {name: (mark or usual, unit) for name, (mark, unit) in styles.items()}
+    cells = [_new_cells(given[column.name], column, *styles.get(column.name, (".", None))) for column in columns]
     return pl.DataFrame([pl.Series(ROW, np.arange(frame.height), pl.Int64), *cells])
 
 
-def _new_cells(cells: pl.Series, column: Column) -> pl.Series:
+def _new_cells(cells: pl.Series, column: Column, mark: str | None, unit: str | None) -> pl.Series:
     """Where the new rows write numbers or dates by other habits than the table did, they are given the table's."""
     if column.numeric and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
         return number_cells(cells)
-    texts = text_cells(cells)
+    texts, own = text_cells(cells), column
     if column.numeric:
-        mark, unit = number_style(glance(texts))
         return read_numbers(texts, mark or ".", unit)
-    own = column
     if column.role == "number":
-        mark, unit = (".", None) if cells.dtype.is_numeric() else number_style(glance(texts))
         own = replace(column, decimal=mark or column.decimal, unit=column.unit or unit)
     elif column.role == "date":
-        own = replace(column, date_format=(style := date_style(glance(texts), column.dayfirst))[0], dayfirst=style[1])
-        if own.dayfirst is None:
+        spelling, dayfirst = date_style(glance(texts), column.dayfirst)
+        if dayfirst is None:
             refuse_two_way_dates(texts, "Write the dates as YYYY-MM-DD")
-    if (own.decimal, own.unit, own.dayfirst) == (column.decimal, column.unit, column.dayfirst):
-        return texts
-    return column.spell(own.read(texts)).fill_null(texts)
+        if spelling == SERIAL or dayfirst != column.dayfirst:
+            own = replace(column, date_format=spelling, dayfirst=dayfirst)
+    return texts if own == column else column.spell(own.read(texts)).fill_null(texts).rename(column.name)
 
 
 def reply_cells(reply: Any, dtypes: pl.Schema, numeric: frozenset[str]) -> Block:

@@ -1,5 +1,6 @@
 """Column names: every header, even a blank or repeated one, gets a name of its own."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -8,8 +9,10 @@ from unicodedata import normalize
 from fixfirst.errors import TableError
 from fixfirst.tables.schema import ANSWER, ROW
 
+RESERVED = (ROW, ANSWER, "_checked", "_weight", "_key", "_hints")  # columns that fixfirst sets beside the table's
 
-def distinct_names(headers: Iterable[object], reserved: Sequence[str] = (ROW, ANSWER)) -> list[str]:
+
+def distinct_names(headers: Iterable[object], reserved: Sequence[str] = RESERVED) -> list[str]:
     """The headers as text. A blank one becomes `column_3`; a repeated or reserved one gains `_2`, `_3` and so on."""
     texts = ["" if header is None else str(header) for header in headers]
     typed, taken, names = set(texts), set(reserved), []
@@ -33,11 +36,11 @@ def listed(names: Iterable[object], most: int = 20) -> str:
 
 
 def _loosely(name: str) -> str:
-    return normalize("NFKC", name).strip().casefold()
+    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", normalize("NFKC", name).strip().casefold())
 
 
 def matching(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """The name that each wanted one goes by, if any. Case and outer spaces may differ, if only one name fits."""
+    """The name that each wanted one goes by, if any. Case and spacing may differ, if only one name fits."""
     exact, spare = set(names), defaultdict(list)
     for name in exact - set(wanted):
         spare[_loosely(name)].append(name)

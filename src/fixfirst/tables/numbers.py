@@ -1,5 +1,7 @@
 """Numbers as people type them: `1,200`, `$5`, `12.0 oz`, `5%`, `1.234,5`."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 _CURRENCY = r"[$€£¥₹₩]"
@@ -83,6 +85,12 @@ def _number(decimal: str, thousands: str) -> pl.Expr:
     plain = digits.str.replace_all(f"[{thousands}' ]", "").str.replace(decimal, ".", literal=True)
     fits = digits.str.contains(rf"^-?{whole}(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?$")
     return pl.when(fits).then((pl.col("sign") + plain).cast(pl.Float64, strict=False))
+
+
+def usual_mark(proven: Iterable[str | None]) -> str | None:
+    """The decimal mark of a table, if its columns prove one and the same."""
+    marks = set(proven) - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def number_style(cells: pl.Series) -> tuple[str | None, str | None]:

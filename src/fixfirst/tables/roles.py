@@ -12,7 +12,7 @@ from fixfirst.errors import TableError
 from fixfirst.tables.dates import DATE_SHAPE, date_style, two_way_date
 from fixfirst.tables.limits import MAX_CLASSES
 from fixfirst.tables.names import find_name, listed
-from fixfirst.tables.numbers import number_style
+from fixfirst.tables.numbers import number_style, usual_mark
 from fixfirst.tables.schema import ROW, Block, Column, Role, Schema, Task
 
 GLANCE = 1000  # cells that are enough to tell numbers, dates and words apart; uniqueness is judged on the whole sample
@@ -164,7 +164,7 @@ def _with_table_habits(columns: dict[str, Column], sample: Block, decimal: str |
     typed = [c for c in columns.values() if c.role == "number" and not c.numeric]
     if decimal or any(c.decimal == "," for c in typed):
         marks = {c.name: number_style(glance(sample[c.name]))[0] for c in typed}
-        usual = decimal or ("." if "." in marks.values() else ",")
+        usual = decimal or usual_mark(marks.values()) or "."
         columns |= {c.name: replace(c, decimal=marks[c.name] or usual) for c in typed}
     dated = [c for c in columns.values() if c.role == "date"]
     orders = {c.dayfirst for c in dated} - {None}

@@ -31,7 +31,7 @@ _MARKER_SPELLINGS = sorted({"NaN", *(case(m) for m in MISSING_MARKERS for case i
 def _read_text(cells: pl.Series) -> pl.Series:
     text = cells.str.strip_chars()
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")  # an accent may be stored apart from its letter
+        text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)  # the same to any eye
     missing = text.is_in(_MARKER_SPELLINGS).fill_null(False)
     return text.set(missing, None) if missing.any() else text
 

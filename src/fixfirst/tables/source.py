@@ -48,7 +48,7 @@ HELD_CELLS = 30_000_000  # a smaller Parquet table is held in memory and copied 
 @dataclass(frozen=True, eq=False)
 class Source:
     parts: tuple[Part, ...]
-    dtypes: pl.Schema  # by name; `_row`, `_answer` and repeated or blank labels are no names, and are given one
+    dtypes: pl.Schema  # by name; a blank, repeated or reserved label is no name, and is given one
     labels: tuple[str, ...]  # the columns as a frame or a Parquet file shows them
     origin: Origin
     files: tuple[ParquetFile, ...] = ()  # if the table is not held in memory
@@ -59,6 +59,8 @@ class Source:
     @classmethod
     def open(cls, data: Any, *, block_rows: int = BLOCK_ROWS, held_cells: int = HELD_CELLS, **options: Any) -> "Source":
         """From a pandas or polars frame, or from whatever `read_table` takes, with its options."""
+        if isinstance(data, Source):
+            return data
         settled = read_options(options)
         if not isinstance(data, str | os.PathLike):
             return cls._held(data, Origin("table", None, block_rows))

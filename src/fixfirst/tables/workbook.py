@@ -107,7 +107,7 @@ def _column(texts: pl.Series, typed: pl.Series, numbers: pl.Series) -> pl.Series
     """One column, from its readings as text, as the type that the reader guessed, and as numbers."""
     rounded = texts.cast(pl.Float64, strict=False)
     if typed.count() == texts.count() > 0:  # the guess lost nothing, as it does with "NA" among numbers
-        if typed.dtype.is_numeric() and rounded.count() == texts.count():
+        if typed.dtype.is_numeric() and rounded.is_finite().sum() == texts.count():
             whole = ((typed == typed.floor()) & (typed.abs() <= EXACT)).all()
             return typed.cast(pl.Int64) if whole else typed
         if typed.dtype == pl.Datetime and not texts.str.starts_with(DAY_ZERO).any():
