@@ -72,9 +72,10 @@ def test_it_says_what_changed_where_and_on_whose_authority():
     text = words(render(facts()))
     assert "4 cells , in 3 rows" in text  # the dropped row is no cell
     assert "11 corrected, 1 dropped" in text
+    assert "town has typos ✓ Accepted by the reviewer 2 cells repaired by it" in text
     assert "town 1 0 2 0.1% age 0 1 0 0.1%" in text
     assert "town is plausible A rule · 1 cell row 2, age -4 → 4" in text
-    assert "town has typos A learned pattern, accepted by the reviewer · 2 cells · at least 93.0% sure" in text
+    assert "town has typos A learned pattern, accepted by the reviewer · 2 cells · at least 93% sure" in text
 
 
 def test_it_says_how_the_model_moved_and_whether_to_go_on():
@@ -82,7 +83,7 @@ def test_it_says_how_the_model_moved_and_whether_to_go_on():
     assert "You can stop here" in words(report)
     assert "Accuracy 91.2% 87.0% to 95.0%" in words(report)
     assert "Accuracy: 80.0% after 40 rows, 91.2% after 80 rows" in report.html
-    assert "● Now age +0.100 -0.900 town +0.500 +0.000 Rows were" in words(report)
+    assert "● Now age +0.100 -0.900 Also, 1 feature lost all weight: town." in words(report)
 
 
 @pytest.mark.parametrize(

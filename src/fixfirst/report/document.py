@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fixfirst.report import tallies
 from fixfirst.report.chart import quality_chart
 from fixfirst.report.facts import Facts
-from fixfirst.report.figures import advice, figures, percent, whole
+from fixfirst.report.figures import advice, figures, grounds, percent, whole
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def render(facts: Facts) -> Report:
         facts=facts,
         status=facts.status,
         advice=advice(facts.status),
+        grounds=grounds(facts.status),
         figures=figures(facts.status),
         chart=quality_chart([*facts.history, facts.status], width=760, height=230),
         changed_cells=cells.height,
@@ -43,6 +44,7 @@ def render(facts: Facts) -> Report:
         sources=tallies.sources(facts, cells),
         places=tallies.places(cells),
         moves=tallies.moves(facts),
+        vanished=tallies.vanished(facts),
     )
     return Report(html)
 

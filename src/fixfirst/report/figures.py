@@ -1,5 +1,6 @@
 """A status as the figures that a reader sees, on the review page and in the report."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -67,3 +68,8 @@ def advice(status: Status) -> str:
     if status.should_stop:
         return "You can stop here"
     return "Keep going" if figures(status) else "Too early to tell"
+
+
+def grounds(status: Status) -> str:
+    """The reason, to stand under the advice without saying it again."""
+    return re.sub(r"^(?:Go on|Stop): (\w)", lambda found: found[1].upper(), status.reason)

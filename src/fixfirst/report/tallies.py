@@ -10,6 +10,7 @@ from fixfirst.report.facts import Facts
 
 EXAMPLES = 3  # of each source
 COEFFICIENTS = 12
+NEGLIGIBLE = 5e-4  # a coefficient that would be printed as zero
 AUTHORITIES = {"answer": "The reviewer", "rule": "A rule", "learned": "A learned pattern"}
 
 
@@ -18,6 +19,7 @@ class Source:
     """The changes that rest on one thing: the reviewer's word, one rule or one pattern."""
 
     authority: str  # a key of AUTHORITIES
+    name: str  # of the rule, or the key of the pattern
     title: str
     accepted: bool
     cells: int
@@ -45,15 +47,18 @@ def changed_cells(facts: Facts) -> pl.DataFrame:
 
 def sources(facts: Facts, cells: pl.DataFrame) -> list[Source]:
     """In the order of authority, then the largest first."""
-    patterns = {f"learned: {pattern.key}": pattern for pattern in facts.patterns}
+    patterns = {("learned", pattern.key): pattern for pattern in facts.patterns}
     examples = pl.struct("row", "column", before="old", after="new").head(EXAMPLES).alias("examples")
     tallied = cells.group_by("authority", "source").agg(pl.len(), pl.col("confidence").min(), examples)
     found = []
     for authority, source, count, confidence, shown in tallied.iter_rows():
-        pattern = patterns.get(source)
-        title = pattern.sentence if pattern else source.partition(": ")[2]
+        name = source.partition(": ")[2]
+        pattern = patterns.get((authority, name))
+        title = pattern.sentence if pattern else name
         accepted = pattern is not None and pattern.decision == "accepted"
-        found.append(Source(authority, title, accepted, count, confidence, [Example(**fields) for fields in shown]))
+        found.append(
+            Source(authority, name, title, accepted, count, confidence, [Example(**fields) for fields in shown])
+        )
     return sorted(found, key=lambda s: (list(AUTHORITIES).index(s.authority), -s.cells, s.title))
 
 
@@ -67,8 +72,15 @@ def places(cells: pl.DataFrame) -> list[Place]:
 
 
 def moves(facts: Facts) -> list[Move]:
-    """The coefficients that moved most. A feature that only one of the two models has counts as 0 in the other."""
+    """The coefficients that moved most, of those that the model still has."""
     before, after = facts.coefficients_before, facts.coefficients_after
-    found = [Move(feature, before.get(feature, 0.0), after.get(feature, 0.0)) for feature in {**before, **after}]
-    moved = [move for move in found if move.before != move.after]
+    found = [Move(feature, before.get(feature, 0.0), weight) for feature, weight in after.items()]
+    moved = [move for move in found if min(abs(move.after), abs(move.after - move.before)) >= NEGLIGIBLE]
     return sorted(moved, key=lambda move: -abs(move.after - move.before))[:COEFFICIENTS]
+
+
+def vanished(facts: Facts) -> list[str]:
+    """The features that lost all their weight, the heaviest first. They are mostly typos, and would crowd out `moves`."""
+    before, after = facts.coefficients_before, facts.coefficients_after
+    gone = [feature for feature in before if abs(after.get(feature, 0.0)) < NEGLIGIBLE <= abs(before[feature])]
+    return sorted(gone, key=lambda feature: -abs(before[feature]))

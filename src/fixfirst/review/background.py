@@ -1,4 +1,4 @@
-"""Keeps the worker at whatever is most out of date, and holds its latest results."""
+"""Keeps the worker at whatever is due, and holds its latest results."""
 
 import threading
 import time
@@ -40,11 +40,13 @@ class Background:
         self.watched: Sequence[int] = ()  # the waiting rows that a page last asked for
         self._loop, self._size = loop, batch_size
         self._answered_at: deque[float] = deque(maxlen=9)
-        self._seconds: dict[str, float] = {}  # that each task last took
-        self._done: dict[str, object] = dict.fromkeys(["suggestions", "patterns", "progress"])  # stalest first
+        self._seconds = {"draw": 0.0, "learn": 0.0}  # that each last took
+        self._learned_at: int | None = None  # a position in the journal
         self._woken, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+        # Completion needs a sample of the table. Read it now, while the worker starts, so that no reviewer waits.
+        threading.Thread(target=loop.values, args=[loop.check[0]], daemon=True).start()
 
     def wake(self, *, answered: bool = False) -> None:
         if answered:
@@ -58,7 +60,6 @@ class Background:
         self._thread.join()
 
     def _run(self) -> None:
-        self._loop.values(self._loop.schema.names[0])  # the first call reads a sample: let no reviewer wait for it
         while not self._closed.is_set():
             self._woken.clear()
             try:
@@ -70,41 +71,29 @@ class Background:
                 self._closed.wait(RETRY_AFTER)
 
     def _step(self) -> bool:
-        """Do one task, if any is due. They are short and taken in turn, so that a draw never waits for long."""
+        """Do one task, if any is due. Answers that arrive meanwhile are all learned from in the next."""
         position = self._loop.position
         waiting = [row for batch in self._loop.outstanding() for row in batch.waiting]
         rows = sorted({*waiting[:ROWS_AHEAD], *self.watched})
-        if not self.learned.exhausted and len(waiting) <= self._lead():
+        # A draw may have to wait for the learning in hand, and is of full use only once its suggestions are in.
+        ready_in = self._seconds["draw"] + 2 * self._seconds["learn"]
+        if not self.learned.exhausted and len(waiting) <= lead(tuple(self._answered_at), ready_in, self._size):
             self._publish(exhausted=not self._ask("draw", size=self._size))
-            self._done = {"suggestions": None} | self._done
-            return True
-        wanted = {"suggestions": (position, rows), "patterns": position, "progress": position}
-        task = next((task for task, done in self._done.items() if done != wanted[task]), None)
-        if task is None:
+        elif position != self._learned_at or not self.learned.suggestions.keys() >= set(rows):
+            news = self._ask("learn", rows=rows)
+            by_row = {row: [found for found in news["suggestions"] if found[ROW] == row] for row in rows}
+            self._publish(**news | {"suggestions": by_row, "trouble": None})
+            self._learned_at = position
+        else:
             return False
-        self._done[task] = self._done.pop(task)  # to the back, even if it fails
-        result = self._suggestions(rows) if task == "suggestions" else self._ask(task)
-        self._done[task] = wanted[task]
-        self._publish(**{task: result})
         return True
-
-    def _lead(self) -> int:
-        """A draw waits for the task in hand, and is of full use once its suggestions are in."""
-        seconds = self._seconds
-        ready_in = max(seconds.values(), default=0) + seconds.get("draw", 0) + seconds.get("suggestions", 0)
-        return lead(tuple(self._answered_at), ready_in, self._size)
-
-    def _suggestions(self, rows: list[int]) -> dict[int, list[dict[str, Any]]]:
-        by_row: dict[int, list[dict[str, Any]]] = {row: [] for row in rows}
-        for suggestion in self._ask("suggestions", rows=rows):
-            by_row[suggestion[ROW]].append(suggestion)
-        return by_row
 
     def _ask(self, task: str, **arguments: Any) -> Any:
         self._publish(busy=True)
         started = time.monotonic()
         result = self.worker.ask(task, **arguments)
-        self._seconds[task] = time.monotonic() - started
+        if self._learned_at is not None:  # the first tasks also start the worker and read the table
+            self._seconds[task] = time.monotonic() - started
         return result
 
     def _publish(self, **news: Any) -> None:

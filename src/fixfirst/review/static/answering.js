@@ -58,7 +58,7 @@ export function save() {
   } else if (step.column !== undefined) {
     moveTo(store.at, step.column);
   } else if (answerTo(row) && !draftOf(row)) {
-    landOnWaiting(store.at + 1);
+    landOnWaiting();
   } else {
     const checked = cellsOf(row).filter((cell) => checkable(cell) && looked(cell) && cell.state !== "unsure");
     answer(checked.length ? "ok" : "skip", checked);
@@ -73,7 +73,7 @@ export async function answer(verdict, checked = []) {
   store.unsent.set(row.row, given);
   setDraft(row, undefined);
   decisions.length = 0;
-  landOnWaiting(store.at + 1);
+  landOnWaiting();
   const saved = await send("answer", { row: row.row, verdict, cells: [...texts] });
   if (store.unsent.get(row.row) === given) store.unsent.delete(row.row);
   if (saved) return changed();

@@ -48,7 +48,7 @@ const BY_KEY = new Map(Object.entries(COMMANDS).flatMap(([name, [keys]]) => keys
 const LEGENDS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space" };
 
 function run(name) {
-  if (activeRow() || name in GROUPS.Elsewhere) COMMANDS[name][2]();
+  if ((activeRow() && byId("rows").checkVisibility()) || name in GROUPS.Elsewhere) COMMANDS[name][2]();
 }
 
 /** Act on a key. Says whether it meant anything here. */

@@ -28,10 +28,10 @@ export function land(at) {
   moveTo(store.at, first?.column ?? store.column);
 }
 
-/** The next row without an answer, counting from `start` and going round. */
-export function landOnWaiting(start) {
+/** Go to the next row without an answer, going round at the end. If there is none, stay. */
+export function landOnWaiting(after = store.at) {
   const waiting = rows().flatMap((row, at) => (answerTo(row) ? [] : [at]));
-  if (rows().length) land(waiting.find((at) => at >= start) ?? waiting[0] ?? start);
+  if (rows().length) land(waiting.find((at) => at > after) ?? waiting[0] ?? after);
 }
 
 export function nextDoubt() {

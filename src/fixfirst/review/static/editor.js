@@ -8,8 +8,8 @@ import { activeRow, store } from "./store.js";
 
 const [editor, list] = [byId("editor"), byId("options")];
 const input = editor.querySelector("textarea");
-let editing = null; // {row, column, text, asTyped}
-let [options, chosen, completing] = [[], -1, null];
+let editing = null; // {row, column, text, asTyped, looking, tabbed}
+let [options, chosen] = [[], -1];
 
 /** Open on the cell under the cursor. With `typed`, that replaces its text, as in a spreadsheet. */
 export function edit(typed = null) {
@@ -24,7 +24,7 @@ export function edit(typed = null) {
   if (typed === null) input.select();
   else input.value = typed;
   offer([]);
-  completing = complete(typed ?? "");
+  complete(typed ?? "");
 }
 
 function place() {
@@ -38,9 +38,13 @@ function place() {
 async function complete(containing) {
   if (store.table.columns[store.column].role === "number") return;
   const [asked, typed] = [editing, input.value];
+  asked.looking = true;
   // Without completions the editor still works, and the page reports a lost server elsewhere.
   const found = await ask("values", { column: store.column, containing: containing.slice(0, 200) }).catch(() => []);
-  if (editing === asked && input.value === typed) offer(found);
+  if (editing !== asked || input.value !== typed) return;
+  asked.looking = false;
+  offer(found);
+  if (asked.tabbed) KEYS.Tab();
 }
 
 function offer(found, choice = -1) {
@@ -68,9 +72,9 @@ function close(text = undefined) {
 const KEYS = {
   Escape: () => close(),
   Enter: () => close(options[chosen] ?? typedText()),
-  Tab: async () => {
-    await completing;
-    if (editing) close(options[chosen] ?? (input.value === editing.asTyped ? null : options[0]) ?? typedText());
+  Tab: () => {
+    if (editing.looking) editing.tabbed = true;
+    else close(options[chosen] ?? (input.value === editing.asTyped ? null : options[0]) ?? typedText());
   },
   ArrowDown: () => offer(options, Math.min(chosen + 1, options.length - 1)),
   ArrowUp: () => offer(options, Math.max(chosen - 1, -1)),
@@ -78,6 +82,7 @@ const KEYS = {
 
 input.addEventListener("keydown", (event) => {
   event.stopPropagation();
+  if (editing.tabbed) return event.preventDefault(); // Enter must not set half a word while its completion is on the way
   const movesCaret = event.key.startsWith("Arrow") && !options.length;
   if (event.isComposing || event.shiftKey || movesCaret || !KEYS[event.key]) return;
   event.preventDefault();
@@ -85,7 +90,7 @@ input.addEventListener("keydown", (event) => {
 });
 input.addEventListener("input", () => {
   offer(options);
-  completing = complete(input.value);
+  complete(input.value);
 });
 
 // A click elsewhere sets the cell, and must do so before that click moves the cursor.

@@ -29,7 +29,7 @@ function draw() {
 }
 
 on("change", draw);
-on("batch", () => landOnWaiting(0));
+on("batch", () => landOnWaiting(-1));
 addEventListener("resize", draw);
 addEventListener("beforeunload", (event) => store.unsent.size && event.preventDefault());
 for (const id of ["viewport", "record"]) byId(id).addEventListener("scroll", reveal);

@@ -66,9 +66,11 @@ function refocus(old) {
 }
 
 /** From the grid to the patterns, or back. On a narrow screen they take turns. */
-export function turnToPatterns(wanted = !panel.contains(document.activeElement) && !document.body.matches(".on-patterns")) {
+export function turnToPatterns() {
+  const wanted = !panel.contains(document.activeElement) && byId("rows").checkVisibility();
+  const first = cards.querySelector(".card:not(.accepted, .rejected)") ?? cards.querySelector(".card") ?? panel;
   document.body.classList.toggle("on-patterns", wanted);
-  (wanted ? (cards.querySelector(".card:not(.accepted, .rejected)") ?? cards.querySelector(".card") ?? panel) : byId("grid")).focus();
+  (wanted ? first : byId("grid")).focus();
 }
 
 const KEYS = {
@@ -85,10 +87,12 @@ const KEYS = {
 /** Act on a key that was pressed among the patterns. Says whether it meant anything. */
 export function patternKey(key) {
   const card = document.activeElement.closest(".card");
-  if (key === "Escape") turnToPatterns(false);
+  if (key === "Escape") turnToPatterns();
   else if (card && KEYS[key]) KEYS[key](card);
   else return false;
   return true;
 }
 
+// After a click with the mouse, the keys go on working in the grid: Enter must not press that button again.
+panel.addEventListener("click", ({ target, detail }) => detail && target.closest("button") && byId("grid").focus());
 byId("grid").addEventListener("focus", () => document.body.classList.remove("on-patterns"));

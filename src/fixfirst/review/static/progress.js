@@ -42,8 +42,9 @@ export function drawProgress() {
     const { advice, reason, stop, figures, chart, notes } = progress;
     const [lead, ...others] = figures;
     const drawing = chart && new DOMParser().parseFromString(chart, "image/svg+xml").documentElement;
+    const finish = el("button.small.primary", { popovertarget: "downloads" }, "Download the results");
     return [
-      el(`div.advice.${stop ? "stop" : ""}`, {}, el("h2", {}, advice), el("p", {}, reason)),
+      el(`div.advice.${stop ? "stop" : ""}`, {}, el("h2", {}, advice), el("p", {}, reason), stop && finish),
       el("dl", {}, lead ? figure(lead) : null, others.map(figure), figure(reviewed)),
       drawing && el("figure", {}, drawing),
       notes.map((note) => el("p.note", {}, note)),
