@@ -89,6 +89,8 @@ def test_a_column_follows_the_decimal_mark_of_its_table_or_of_the_option():
     counts = {"count": ["1.200", "15", "3"]}
     assert values(*infer(counts), "count") == [1.2, 15, 3]
     assert values(*infer(counts | {"price": ["1,5", "2,25", "3"]}), "count") == [1200, 15, 3]
+    slip = {"log": ["6.258"] * 100, "n": ["1,5"] + ["2"] * 99}
+    assert values(*infer(slip), "log")[0] == 6.258
     assert values(*infer(counts, decimal=","), "count") == [1200, 15, 3]
 
 

@@ -32,7 +32,7 @@ def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **option
     file = _own_columns(file, loop.schema.names, name)
     file = _answer_lines(file, name)
     rows = row_numbers(file[ROW])
-    _check_rows(loop, rows, file[KEY] if KEY in file else None, name)
+    _check_rows(loop, rows, file.get_column(KEY, default=None), name)
 
     sent = loop.cells(rows.to_list())
     cells = {}

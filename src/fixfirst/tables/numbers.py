@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
+STRAY = 0.03  # a smaller share of decimal commas is a few slips, not the column's habit
+
 _CURRENCY = r"[$€£¥₹₩]"
 _DIGITS = r"(?:\d[\d.,' ]*\d|\d|[.,]\d+)(?:[eE][+-]?\d+)?\.?"
 _DRESSED = rf"^(?<sign>[+-]?)\s*{_CURRENCY}?\s*(?<digits>-?{_DIGITS})\s*(?:{_CURRENCY}|%|(?<unit>[\p{{L}}°][^\d]*))?$"
@@ -97,10 +99,13 @@ def number_style(cells: pl.Series) -> tuple[str | None, str | None]:
     """The decimal mark that the cells prove, if any, and the unit that most of those with a unit share."""
     cells = cells.drop_nulls()
     if not cells.str.contains(r"\d[^\d.\s]|\d\s+\S").any():
-        return ("." if cells.str.contains(r"\.(\d\d?|\d{4,})\s*$|^\s*-?0?\.\d").any() else None), None
+        return ("." if cells.str.contains(r"\.(\d\d?|\d{4,})\s*$|^\s*-?(0?|\d{4,})\.\d").any() else None), None
     parts = _parts(cells).filter(pl.col("point").is_not_null() | pl.col("comma").is_not_null())
     points, commas = parts["comma"].null_count(), parts["point"].null_count()
+    points += int(
+        cells.str.contains(r"^\s*-?[$£]\d{1,3},\d{3}\s*$").sum()
+    )  # no one writes $1,200 for a dollar and a bit
     units = parts["unit"].replace("", None).drop_nulls()
     common = units.mode().sort().first()
     unit = str(common) if common is not None and (units == common).sum() > len(units) / 2 else None
-    return ("," if commas > points else "." if points else None), unit
+    return ("," if commas > max(points, STRAY * len(cells)) else "." if points else None), unit
