@@ -39,7 +39,13 @@ def test_all_mistakes_are_reported_at_once():
         neighbours = 0
     """)
     assert "9 mistakes" in message
-    for part in ("did you mean `rule`", "did you mean `check`", "`check` is missing", "not valid SQL", "upper?"):
+    for part in (
+        "did you mean `rule`",
+        "did you mean `check`",
+        "`check` is missing",
+        "not valid SQL near `>`",
+        "upper?",
+    ):
         assert part in message
     for part in ("unclosed group", "name a column twice", "`neighbours`", '2 entries are named "one"'):
         assert part in message
@@ -79,6 +85,7 @@ def test_all_that_does_not_fit_the_table_is_reported_at_once():
         "a > 0; b > 0",
         "a > 0 garbage",
         "a = 'open",
+        "a IN [1, 2]",
         "",
     ],
 )
@@ -106,7 +113,13 @@ def test_deep_and_long_expressions_within_the_limit_run():
     assert list(findings.counts.values()) == [1, 2]
 
 
-def test_a_column_named_like_a_pattern_is_one_column():
+@pytest.mark.parametrize("name", ["comment", "group", "order", "show", "set", "values", "date", "left", "end", "Größe"])
+def test_a_keyword_can_name_a_column(name):
+    rules = Rules.parse(checking(f"{name} IS NULL OR 0 < {name} - 1"))
+    assert rules.check(pl.DataFrame({name: [None, 1, 2]})).cells["row"].to_list() == [1]
+
+
+def test_any_name_can_be_quoted():
     table = pl.DataFrame({"a b": [-1], 'say "x"': [1], "a.b": [-1]})
     rules = Rules.parse("\n".join(checking(f"{identifier(name)} > 0") for name in table.columns))
     assert list(rules.check(table).counts.values()) == [1, 0, 1]

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import ClassVar, TypeAlias
 
 import sqlglot
@@ -65,6 +65,11 @@ _BINARY = {
     exp.ILike: "ilike",
 }
 _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
+_QUOTED = (TokenType.STRING, TokenType.IDENTIFIER)
+_SYNTAX = frozenset(
+    {"AND", "OR", "NOT", "IN", "IS", "BETWEEN", "LIKE", "ILIKE", "NULL", "TRUE", "FALSE", "DISTINCT", "FROM", "AS"}
+    | {"CASE", "WHEN", "THEN", "ELSE", "END", "SELECT", "OVER", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
+)
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; split it into several rules"
 
 
@@ -97,6 +102,7 @@ def columns_in(node: Node) -> list[str]:
 def parse(text: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         raise RuleError(f"it is longer than {MAX_CHARACTERS:,} characters; put long lists in a [[vocabulary]]")
+    text = f",{text}"  # at the very start, a word such as `show` would be a command that swallows the rest
     try:
         trees = _PlainParser().parse(_tokens(text), text)
     except RecursionError:
@@ -115,13 +121,21 @@ def parse(text: str) -> Node:
 
 
 def _tokens(text: str) -> list[Token]:
-    tokens = sqlglot.tokenize(text)
+    """The tokens after the first, with each word that is no part of an expression's syntax marked as a plain name.
+
+    So a column may be called `comment` or `group`, and the parser never tries a statement or a type, whose
+    backtracking doubles its time at each level of date(date(...)).
+    """
+    tokens = sqlglot.tokenize(text)[1:]
     if max(accumulate(_NESTING.get(token.token_type, 0) for token in tokens), default=0) > MAX_DEPTH:
         raise RuleError(_TOO_DEEP)
-    # The parser would try date(...) as a type and then as a function, which doubles its time at each level.
-    for at, (token, following) in enumerate(pairwise(tokens)):
-        cast = at > 0 and tokens[at - 1].token_type in (TokenType.ALIAS, TokenType.DCOLON)
-        if token.token_type in Parser.TYPE_TOKENS and following.token_type == TokenType.L_PAREN and not cast:
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        kind, word = token.token_type, token.text.upper()
+        if kind in (TokenType.L_BRACKET, TokenType.L_BRACE):
+            raise RuleError(f'`{word}` is not allowed; a list goes in (round brackets), and a name in "double quotes"')
+        cast = before is not None and before.token_type in (TokenType.ALIAS, TokenType.DCOLON)
+        typed = kind in Parser.TYPE_TOKENS and after is not None and after.token_type == TokenType.STRING
+        if word.isidentifier() and kind not in _QUOTED and word not in _SYNTAX and not (cast or typed):
             token.token_type = TokenType.VAR
     return tokens
 
