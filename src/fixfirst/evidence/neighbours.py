@@ -59,7 +59,7 @@ class _Clue:
 
     def scores(self, values: pl.Series) -> Floats:
         scores: Floats = (values.to_numpy() - self.centre) / self.spread
-        return np.nan_to_num(scores.clip(-CLIP, CLIP))
+        return np.where(np.isnan(scores), 0.0, scores.clip(-CLIP, CLIP))
 
 
 @dataclass(frozen=True)
