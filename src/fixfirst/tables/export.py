@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from fixfirst.tables.locations import file_system, is_url, open_file
 from fixfirst.tables.parts import Mapper, Part, as_cells
 from fixfirst.tables.patches import Patches, placed
 from fixfirst.tables.schema import Block
-from fixfirst.tables.write import atomic, file_format, partial_name, write_frames, write_parquet, writing
+from fixfirst.tables.write import file_format, partial_name, replacing, write_frames, write_parquet, writing
 
 Patcher = Callable[[Block], Patches]
 _PARTITION = re.compile(r"rows-\d{12}\.parquet")
@@ -103,7 +103,7 @@ def _write(frame: pl.DataFrame, file: str) -> None:
         with system.open_output_stream(path) as stream:
             write_parquet([frame], stream)
     else:
-        with atomic(file) as unfinished:
+        with replacing(Path(file)) as unfinished:
             write_parquet([frame], str(unfinished))
 
 

@@ -41,17 +41,24 @@ def atomic(path: PathLike) -> Iterator[Path]:
     final = Path(path).expanduser().resolve()
     if final.exists() and not final.is_file():
         raise TableError(f"Cannot write {path}: it is not a plain file. Give the name of a file.")
-    partial = final.with_name(partial_name(final.name))
     with writing(path):
         final.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.touch(final.stat().st_mode & 0o777 | 0o600 if final.exists() else 0o666)  # a private file stays so
+        with replacing(final) as partial:
             yield partial
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-            partial.replace(final)
-        finally:
-            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(final: Path) -> Iterator[Path]:
+    """`atomic`, for a caller that reports a failure itself."""
+    partial = final.with_name(partial_name(final.name))
+    try:
+        partial.touch(final.stat().st_mode & 0o777 | 0o600 if final.exists() else 0o666)  # a private file stays so
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
