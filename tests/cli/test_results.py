@@ -85,6 +85,18 @@ def test_suggestions_give_the_true_value(taught):
     )
 
 
+def test_reproduce_passes_its_folders_on_and_prints_the_table(fixfirst, monkeypatch):
+    def reproduce(data, out, progress):
+        progress("Training")
+        out.mkdir()
+        (out / "table-1.md").write_text("| Method |\n")
+        return {"data": data.name, "loss": float("nan")}
+
+    monkeypatch.setattr("fixfirst.paper.reproduce", reproduce)
+    assert fixfirst("reproduce --data adult --out first").out.startswith("| Method |\n")
+    assert fixfirst.json("reproduce --data adult --out second") == {"data": "adult", "loss": None}
+
+
 def test_rules_check_lists_every_failing_cell_and_sets_the_exit_code(fixfirst):
     Path("rules.toml").write_text('[[rule]]\nname = "score is real"\ncheck = "credit_score <= 850"\n')
     failing = (pl.read_csv("dirty.csv")["credit_score"] == 999).arg_true().to_list()

@@ -72,7 +72,7 @@ def add_table(parser: argparse.ArgumentParser, help: str = "a CSV, TSV, xlsx or 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the file (an error names the option when one is needed)")
-    group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="such as ';', or tab")
+    group.add_argument("--delimiter", metavar="CHAR", help="such as ';', or tab")
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     group.add_argument("--names", type=lambda names: names.split(","), metavar="A,B", help="names for the columns")
@@ -136,7 +136,3 @@ def _role(text: str) -> tuple[str, str]:
     if not equals or role not in ROLES:
         raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=ROLE, with one of the roles {', '.join(ROLES)}")
     return column, role
-
-
-def _delimiter(text: str) -> str:
-    return "\t" if text in ("tab", r"\t") else text

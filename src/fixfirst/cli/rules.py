@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from fixfirst.cli.arguments import Args, Commands, add_parsing, add_table, given, open_table, reading
+from fixfirst.cli.arguments import Args, Commands, add_parsing, add_table, given, open_table
 from fixfirst.cli.outputs import check_new_rule_file, check_outputs
 from fixfirst.cli.terminal import complain, hint, say, say_document, say_json, say_table, working
 from fixfirst.cli.wording import counted
@@ -42,8 +42,8 @@ def _add_rules(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rules", type=Path, default=Path("rules.toml"), metavar="FILE", help="default: rules.toml")
 
 
-def _options(args: Args) -> dict[str, Any]:
-    return reading(args) | given(args, "dayfirst", "decimal", "target") | {"roles": dict(args.role or ())}
+def _meanings(args: Args) -> dict[str, Any]:
+    return given(args, "dayfirst", "decimal", "target") | {"roles": dict(args.role or ())}
 
 
 def check(args: Args) -> int:
@@ -60,7 +60,7 @@ def check(args: Args) -> int:
 
         rules, source = Rules.load(args.rules), open_table(args)
         check_outputs(source, tables=[args.out])
-        findings = rules.check(args.table, **_options(args))
+        findings = rules.check(source, **_meanings(args))
         if args.out is not None:
             write_table(findings.cells, args.out)
         warnings = findings.warnings
@@ -102,9 +102,9 @@ def repair(args: Args) -> None:
 
         rules, source = Rules.load(args.rules), open_table(args)
         check_outputs(source, tables=[args.out, args.changes])
-        rules.export(args.table, args.out, **_options(args))
+        rules.export(source, args.out, **_meanings(args))
         if args.changes is not None:
-            write_table(rules.changes(args.table, **_options(args)), args.changes)
+            write_table(rules.changes(source, **_meanings(args)), args.changes)
     if args.json:
         say_json({"repaired": args.out} | given(args, "changes"))
         return
@@ -125,8 +125,9 @@ def suggest(args: Args) -> None:
     with working(f"Reading {args.table}"):
         from fixfirst.rules import Rules
 
-        check_outputs(open_table(args), others=[args.out])
-        rules = Rules.suggest(args.table, **_options(args))
+        source = open_table(args)
+        check_outputs(source, others=[args.out])
+        rules = Rules.suggest(source, **_meanings(args))
     if args.out is not None:
         rules.save(args.out)
     if args.json:

@@ -43,4 +43,4 @@ def best_accuracy() -> float:
 def _accuracy(loop: Loop) -> float:
     _, new = tables(seed=1)
     right = pl.Series(loop.model.predict(new.drop(TARGET)).tolist()) == new[TARGET]
-    return right.sum() / new.height
+    return int(right.sum()) / new.height
