@@ -1,6 +1,7 @@
 """The paper's Figures 1, 3 and 4."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from fixfirst.paper.methods import Result
 from fixfirst.tables.write import atomic
 
 # Okabe and Ito's colours, and a line style each, so that no reader depends on colour.
-STYLES = {
+STYLES: dict[str, tuple[str, Any]] = {
     "dirtiness": ("#d55e00", "-"),
     "activeclean": ("#0072b2", "--"),
     "activeclean-gradient": ("#56b4e9", ":"),

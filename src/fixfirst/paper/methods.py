@@ -21,7 +21,9 @@ EARLY_BATCHES = 10  # the model is scored after each of these, and then after ev
 
 
 def _differs(table: pl.DataFrame, other: pl.DataFrame) -> Mask:
-    return np.logical_or.reduce([table[name].ne_missing(other[name]).to_numpy() for name in table.columns])
+    return (
+        table.select(pl.any_horizontal(cells.ne_missing(other[cells.name]) for cells in table)).to_series().to_numpy()
+    )
 
 
 def _scores(model: Any, table: pl.DataFrame) -> tuple[float, float]:

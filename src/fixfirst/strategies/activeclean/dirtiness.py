@@ -95,7 +95,8 @@ class DirtinessRanking(Sampler):
             return np.array(self.alphas, float)
         pull = PRIOR_ROWS * np.array([1e-6, 1, 1, 1])
         parts = np.linalg.solve(self.moments[:4, :4] + np.diag(pull), self.moments[:4, 4] + pull)[1:]
-        return np.maximum(parts, LEAST_PART) / np.append(self.boost / max(left, 1), self._ranges)
+        alphas: Floats = np.maximum(parts, LEAST_PART) / np.append(self.boost / max(left, 1), self._ranges)
+        return alphas
 
     def _shortlist(self, block: Block, state: tuple[_Scope, Floats, Request]) -> tuple[Ints, Ints, Floats, Ints]:
         """H needs counts from the whole table, but is the same within a kind of row: keep the best of each kind."""

@@ -93,7 +93,7 @@ class Confidences:
             return np.full(block.height, MOST_CONFIDENT)
         share = pl.when(pl.col("value").is_null()).then(1.0).otherwise(pl.col("log").exp())
         shares = block.select(self._lookup(column, share, 1.0).alias(column.name) for column in columns)
-        means: Floats = MOST_CONFIDENT * sum(share.to_numpy() for share in shares) / len(columns)
+        means: Floats = MOST_CONFIDENT * shares.to_numpy().mean(axis=1)
         return means
 
     def suspects(self, block: Block, columns: Sequence[Column]) -> pl.DataFrame:

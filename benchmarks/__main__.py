@@ -1,0 +1,67 @@
+"""Time each feature beside its peer, in the same run and with the same threads.
+
+    python -m benchmarks                                    everything
+    python -m benchmarks first-batch round --tables 35k 1m  some of it
+    python -m benchmarks --tables 1k                        a quick try
+
+A table is one of 1k, 35k, 1m, 5m, 10m, wide, levels and classes; a number of rows; or both, as in wide:2000.
+Results go to results.json and results.md. Those of an earlier run stay there until they are measured again.
+benchmarks/cluster.py measures a cluster, and benchmarks/page.py the page in a real browser.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from benchmarks import results
+
+SHAPES = ("wide", "levels", "classes")
+BENCHMARKS = {  # the function, and the tables that it runs on by default
+    "first-batch": ("goals:first_batch", ("1k", "35k", "1m", *SHAPES)),
+    "round": ("goals:rounds", ("1k", "35k", "1m", *SHAPES)),
+    "fit": ("goals:fit", ("1k", "35k", "1m", *SHAPES)),
+    "rules": ("goals:rules_check", ("35k", "5m")),
+    "impute": ("goals:imputation", ("1k", "35k")),
+    "startup": ("goals:startup", ("35k",)),
+    "scale": ("scale:scale", ("10m",)),
+    "strategies": ("features:strategies", ("35k", "1m")),
+    "python": ("features:through_python", ("1k", "35k", "1m", *SHAPES)),
+    "command": ("features:through_command", ("1k", "35k", "1m")),
+    "page": ("served:through_page", ("1k", "35k", "1m")),
+}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--tables", nargs="+", metavar="TABLE", help="default: each benchmark's own")
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="for every library, ours and the peers'")
+    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
+    options = parser.parse_args()
+    # Before any numerical library is imported. Each measurement's process inherits them.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(options.threads)))
+    from benchmarks.generated import TABLES, table_named
+    from benchmarks.isolated import measure
+
+    if unknown := [name for name in options.names if name not in BENCHMARKS]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(BENCHMARKS)}")
+    try:
+        list(map(table_named, options.tables or ()))
+    except KeyError as error:
+        parser.error(f"there is no table {error}; choose from {', '.join(TABLES)}, or give a number of rows")
+    failed = False
+    for name in options.names or BENCHMARKS:
+        function, tables = BENCHMARKS[name]
+        for table in options.tables or tables:
+            figures, error = measure(f"benchmarks.{function}", table_named(table))
+            print(results.save(options.out, name, table, options.threads, figures, error), flush=True)
+            failed |= error is not None
+    print(f"Wrote results.json and results.md in {options.out}.")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

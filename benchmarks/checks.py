@@ -1,0 +1,55 @@
+"""The same fifteen rules three times: as a rule file, in polars by hand, and in pandera."""
+
+import polars as pl
+
+from benchmarks.generated import TARGET, Table, level_names
+
+RANGES = {f"number_{i}": (0, 100) if i % 3 == 2 else (0, 200) for i in range(7)}
+VOCABULARIES = {name: level_names(count) for name, count in list(Table(0).categories.items())[:4]}
+VOCABULARIES[TARGET] = [f"class {i}" for i in range(30)]
+FIRST = level_names(1)[0]
+# Each is SQL, and a function of `column`, which is pl.col or a pandas frame's __getitem__.
+RELATIONS = {
+    "order": ("number_2 < number_4 + 20", lambda column: column("number_2") < column("number_4") + 20),
+    "sum": ("number_5 + number_6 < 230", lambda column: column("number_5") + column("number_6") < 230),
+    "segment": (
+        f"category_1 != '{FIRST}' OR number_6 > 50",
+        lambda column: (column("category_1") != FIRST) | (column("number_6") > 50),
+    ),
+}
+
+
+def rule_file() -> str:
+    """The ranges also repair, for the benchmarks that need that."""
+    rules = [
+        f'name = "{name}"\ncheck = "{name} BETWEEN {low} AND {high}"\nrepair.{name} = ["-{name}", "{name} / 100"]'
+        for name, (low, high) in RANGES.items()
+    ]
+    checks = {name: f"{name} IN {tuple(values)}" for name, values in VOCABULARIES.items()}
+    checks |= {name: sql for name, (sql, _) in RELATIONS.items()}
+    rules += [f'name = "{name}"\ncheck = "{sql}"' for name, sql in checks.items()]
+    return "".join(f"[[rule]]\n{rule}\n\n" for rule in rules)
+
+
+def by_polars(table: pl.DataFrame) -> int:
+    """The number of failures, over all rules."""
+    checks = {name: pl.col(name).is_between(*bounds) for name, bounds in RANGES.items()}
+    checks |= {name: pl.col(name).is_in(values) for name, values in VOCABULARIES.items()}
+    checks |= {name: holds(pl.col) for name, (_, holds) in RELATIONS.items()}
+    return sum(table.select(**{name: (~check).sum() for name, check in checks.items()}).row(0))
+
+
+def by_pandera(frame) -> None:
+    import pandera.pandas as pa
+
+    checks = {name: pa.Check.between(*bounds) for name, bounds in RANGES.items()}
+    checks |= {name: pa.Check.isin(values) for name, values in VOCABULARIES.items()}
+    schema = pa.DataFrameSchema(
+        {name: pa.Column(checks=check, nullable=True) for name, check in checks.items()},
+        checks=[pa.Check(lambda rows, holds=holds: holds(rows.__getitem__)) for _, holds in RELATIONS.values()],
+    )
+    try:
+        schema.validate(frame, lazy=True)
+    except pa.errors.SchemaErrors:
+        return
+    raise AssertionError("pandera found no failure in a dirty table")
