@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -83,7 +83,7 @@ def test_the_repairer_mends_new_rows_and_neither_reads_nor_changes_the_target(lo
 
 def test_they_can_be_cloned_and_refitted_in_a_pipeline(loop):
     for estimator in (loop.pipeline, make_pipeline(loop.repairer, loop.model)):
-        assert cross_val_score(estimator, NEW_DIRTY, Y, cv=2).mean() > MAJORITY
+        assert cross_val_score(estimator, NEW_DIRTY, Y, cv=KFold(2, shuffle=True, random_state=0)).mean() > MAJORITY
 
 
 def test_they_survive_joblib_in_another_process(loop, tmp_path):

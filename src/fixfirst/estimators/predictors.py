@@ -40,6 +40,9 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
         self.columns = columns
         self.seed = seed
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({'' if self.model is None else repr(self.model)})"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = as_table(X, self, [column.name for column in self.columns] if self.columns else None)
         source = Source.open(table)

@@ -26,6 +26,9 @@ class Repairer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         self.repairs = repairs
         self.schema = schema
 
+    def __repr__(self) -> str:
+        return f"Repairer(<{len(self.schema.features)} features>)"
+
     def fit(self, X: Any, y: Any = None) -> Self:
         return self
 

@@ -52,7 +52,7 @@ def read_reply(reply: Any, job: Job, desk: Desk, state: State) -> list[Answer]:
     for name in job.schema.names:
         if name in frame.columns and not job.schema[name].numeric:
             _respell(name, frame.schema[name], given, at_hand, job)
-    if CHECKED not in job.schema.names and CHECKED in frame.columns:
+    if CHECKED in frame.columns:
         given = [_only(cells, names) for cells, names in zip(given, text_cells(frame[CHECKED]), strict=True)]
     _refuse_other_ids(job.settings.id, rows, given, at_hand)
     answers: dict[int, Answer] = {}
