@@ -36,7 +36,9 @@ def quality_chart(history: Sequence[Status], width: int, height: int) -> str:
     def trace(series: Sequence[float]) -> list[str]:
         return [f"{x(count)},{y(value)}" for count, value in zip(counts, series, strict=True)]
 
-    levels = {latest.spell(tick): tick for tick in reversed(ticks(floor, ceiling, height // 35))}
+    levels = {
+        latest.spell(tick).replace(".0%", "%"): tick for tick in reversed(ticks(floor, ceiling, min(5, height // 25)))
+    }
     marks = [f'<path class="rule" d="M{LEFT},{y(tick)}H{width - RIGHT}"/>' for tick in levels.values()]
     marks += [
         f'<text x="{LEFT - 6}" y="{y(tick)}" dy=".32em" text-anchor="end">{t}</text>' for t, tick in levels.items()

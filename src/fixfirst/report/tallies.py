@@ -80,7 +80,7 @@ def moves(facts: Facts) -> list[Move]:
 
 
 def vanished(facts: Facts) -> list[str]:
-    """The features that lost all their weight, the heaviest first. They are mostly typos, and would crowd out `moves`."""
+    """The features that lost all their weight, the heaviest first. Mostly typos, they would crowd out `moves`."""
     before, after = facts.coefficients_before, facts.coefficients_after
     gone = [feature for feature in before if abs(after.get(feature, 0.0)) < NEGLIGIBLE <= abs(before[feature])]
     return sorted(gone, key=lambda feature: -abs(before[feature]))

@@ -18,6 +18,7 @@ from fixfirst.tables.schema import ROW
 LOOK_EVERY = 0.5  # seconds, for what other processes have written to the journal
 RETRY_AFTER = 5.0
 ROWS_AHEAD = 100  # for which suggestions are kept ready
+STARTING = progress_of([Status("Reading the table and the answers so far.")]) | {"advice": "Starting"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Learned:
     edition: int = 0
     suggestions: dict[int, list[dict[str, Any]]] = field(default_factory=dict)  # by row; absent if not worked out
     patterns: list[dict[str, Any]] = field(default_factory=list)
-    progress: dict[str, Any] = field(default_factory=lambda: progress_of([Status("Reading the table…")]))
+    progress: dict[str, Any] = field(default_factory=lambda: STARTING)
     busy: bool = True
     exhausted: bool = False  # there is no row left to draw
     trouble: str | None = None

@@ -32,13 +32,17 @@ def serve(
     open_browser: bool = True,
     *,
     batch_size: int = BATCH_SIZE,
+    engine: str | None = None,
     announce: Callable[[str], None] = print_address,
 ) -> None:
-    """Serve the work in `dir` until interrupted. Port 0 is any free one; `announce` is told the page's address."""
+    """Serve the work in `dir` until interrupted. Port 0 is any free one.
+
+    `engine` is the address of a Dask scheduler for the passes over the table. `announce` is told the page's address.
+    """
     if batch_size < 1:
         raise WorkError(f"A batch needs at least one row, not {batch_size}.")
     loop = Loop.open(dir)
-    with _listen(port) as listener, closing(Background(loop, Worker(Path(dir)), batch_size)) as background:
+    with _listen(port) as listener, closing(Background(loop, Worker(Path(dir), engine), batch_size)) as background:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         guarded = Guard(application(loop, background), token, port)
         config = uvicorn.Config(guarded, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=2)

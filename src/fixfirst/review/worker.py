@@ -21,8 +21,8 @@ from fixfirst.review import tasks
 class Worker:
     """Started when first needed, and again after it has died. Tasks from several threads run in the order asked."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, engine: str | None = None) -> None:
+        self._arguments = [str(folder), engine or ""]
         self._turns = ThreadPoolExecutor(1)
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
@@ -42,8 +42,8 @@ class Worker:
     def _exchange(self, request: str) -> Any:
         if self._process is None and not self._closed:
             # -P: the current folder may be a stranger's, and must not be searched for modules.
-            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(self._folder)]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=-1)
+            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", *self._arguments]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         if (process := self._process) and process.stdin and process.stdout and not self._closed:
             with suppress(OSError, ValueError):
                 process.stdin.write(f"{request}\n".encode())
@@ -66,11 +66,12 @@ def main() -> None:
         os.nice(5)  # the server and the browser come first
     replies = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not pass for a reply
-    loop = Loop.open(sys.argv[1])
+    loop = None
     with suppress(BrokenPipeError), os.fdopen(replies, "w") as out:
         for line in sys.stdin:
             task, arguments = json.loads(line)
             try:
+                loop = loop or Loop.open(sys.argv[1], engine=sys.argv[2] or None)
                 reply = {"result": getattr(tasks, task)(loop, **arguments)}
             except FixfirstError as error:
                 reply = {"error": str(error)}

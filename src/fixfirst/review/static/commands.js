@@ -39,7 +39,7 @@ const GROUPS = {
     later: [["PageDown"], "Later batch", turn(1)],
   },
   Elsewhere: {
-    patterns: [["p"], "To the patterns and back. There, ↑ ↓ choose, A accepts, R rejects, V then Enter vetoes", turnToPatterns],
+    patterns: [["p"], "To the patterns and back. There, A accepts, R rejects, and V steps through the values to veto", turnToPatterns],
     help: [["?"], "These keys", () => byId("help").showModal()],
   },
 };

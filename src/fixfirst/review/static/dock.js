@@ -9,13 +9,15 @@ import { activeRow, answerTo, store } from "./store.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
+const WITH_SUGGESTION = [["accept", "Accept", "A"], ["keep", "Keep", "K"]];
+const WITHOUT = [["edit", "Edit", "E"], ["empty", "Missing", "Del"], ["uncheck", "Can’t tell", "X"], ["keep", "Keep", "K"]];
 const [dock, doubts, record] = [byId("dock"), byId("doubts"), byId("record")];
 let revealed = null;
 
 function why(row) {
   if (answerTo(row)) return `${verdictWords(row)}. Edit a cell and save to answer it again.`;
   return row.byLot
-    ? "Drawn by lot, to measure quality. Nothing is filled in for you: check every cell."
+    ? "Drawn by lot to measure quality, so nothing is filled in. Check every cell."
     : "Picked for what its answer can teach.";
 }
 
@@ -30,14 +32,14 @@ function offer({ original, text, doubt, state }) {
 
 function card(cell) {
   const { column, doubt, state } = cell;
-  const button = (command, label, key) => el("button.small", { "data-command": command }, label, el("kbd", {}, key));
+  const button = ([command, label, key]) => el("button.small", { "data-command": command }, label, el("kbd", {}, key));
   const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : "No value known");
   return el(
     `div.doubt.${state}`,
     { "data-column": column },
     el("p.offer", {}, el("b", {}, store.table.columns[column].name), offer(cell)),
     el("p.reason", {}, el("span.tag", {}, note), doubt?.reason),
-    el("p.choices", {}, doubt?.known && button("accept", "Accept", "A"), button("keep", "Keep", "K")),
+    el("p.choices", {}, (doubt?.known ? WITH_SUGGESTION : WITHOUT).map(button)),
   );
 }
 
@@ -72,7 +74,7 @@ export function drawDock() {
 
 /** Scroll to the cursor's cell if it has moved, note what is on the screen, and say what Enter will do. */
 export function revealInDock() {
-  const place = [activeRow().row, store.column].join();
+  const place = [activeRow().row, store.column, innerWidth, innerHeight].join();
   if (place !== revealed) {
     doubts.querySelector(".current")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     const [current, frame] = [record.children[store.column].getBoundingClientRect(), record.getBoundingClientRect()];
@@ -80,7 +82,8 @@ export function revealInDock() {
   }
   revealed = place;
   noteSeen(record.children, record.getBoundingClientRect());
-  const { label, unchecked } = nextStep();
+  const { label, unchecked, undecided = false } = nextStep();
+  byId("save").classList.toggle("undecided", undecided);
   byId("save").firstChild.textContent = label;
   byId("unchecked").textContent = unchecked ? `${counted(unchecked, "column")} not shown will stay unchecked` : "";
 }

@@ -41,12 +41,14 @@ export function contents({ original, text, doubt, state }, options) {
   return [shown(original), offered && el("small", {}, shown(doubt.value), "?")];
 }
 
+/** Digits all take the width of the widest, and a space at an end is drawn as a mark. */
+const widthOf = (text) => ruler.measureText((text || "empty").slice(0, 80).replace(/[\d\s]/g, "0")).width + PADDING;
+
 /** Widths are fixed for the batch, so that nothing shifts under the eye when a suggestion arrives. */
 function layOut() {
   ruler.font = `500 13.5px ${getComputedStyle(grid).fontFamily}`;
-  const measure = (text) => ruler.measureText((text ?? "empty").slice(0, 60)).width + PADDING;
   const needed = store.table.columns.map(({ name, checkable }, column) =>
-    Math.max(measure(name) - PADDING / 4, checkable ? 0 : measure("read-only"), ...rows().map((row) => measure(row.cells[column]))),
+    Math.max(widthOf(name) - PADDING / 4, checkable ? 0 : widthOf("read-only"), ...rows().map((row) => widthOf(row.cells[column]))),
   );
   clipped = needed.some((width) => width > WIDEST);
   const gutter = Math.ceil(GUTTER + 0.9 * ruler.measureText(whole(store.table.rows)).width);
@@ -73,7 +75,8 @@ function gutter(row) {
 function gridCell(cell) {
   const { role, checkable } = store.table.columns[cell.column];
   const attributes = { "data-column": cell.column, "aria-readonly": !checkable, title: STATES[cell.state] ?? null };
-  return el(`td.cell.${cell.state}.${role === "number" ? "number" : ""}`, attributes, contents(cell));
+  const looks = [cell.state, role === "number" && "number", widthOf(cell.original) > WIDEST && "long"];
+  return el(`td.cell.${looks.filter(Boolean).join(".")}`, attributes, contents(cell));
 }
 
 export function drawGrid() {
@@ -93,7 +96,7 @@ export function drawGrid() {
 
 /** Scroll to the cursor if it has moved, and note what is on the screen. */
 export function revealInGrid() {
-  const place = [store.state.batch.number, store.at, store.column].join();
+  const place = [store.state.batch.number, store.at, store.column, innerWidth, innerHeight].join();
   if (place !== revealed) cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
   revealed = place;
   const { left, right, top, bottom } = viewport.getBoundingClientRect();

@@ -1,0 +1,177 @@
+"""Two ways to run the page: `served`, the real thing, and `scripted`, whose learning is fixed so that tests know it."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import httpx
+import numpy as np
+import polars as pl
+import pytest
+import uvicorn
+
+from fixfirst import Loop
+from fixfirst.audit.draws import Draw
+from fixfirst.faults.proposals import PROPOSAL
+from fixfirst.patterns import Example, Pattern
+from fixfirst.review import tasks
+from fixfirst.review.background import Background
+from fixfirst.review.guard import Guard
+from fixfirst.review.routes import application
+from fixfirst.status import Status
+from fixfirst.strategies import Tidying
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SIX_ROWS = {
+    "town": ["Leds", "York", "Yrok", "Leds", "Bath", "Leeds"],
+    "rooms": [3, 4, 2, 5, 999, 1],
+    "code": ["007", "012", "345", "1.10", "NA", "=1+1"],
+}
+REPAIRS = {"Leds": "Leeds", "Yrok": "York"}
+
+
+@dataclass(frozen=True)
+class Script:
+    """A learner and its lesson. Rows come in order, and of each six the fourth and the sixth are drawn by lot."""
+
+    work: object
+    repairs: dict
+    ledger: object = None
+
+    def lesson(self, ledger):
+        return Script(self.work, self.repairs, ledger)
+
+    def draw(self, number, size, taken):
+        rows = np.setdiff1d(self.work.sample["_row"], taken)[:size]
+        return Draw(number, rows, np.isin(rows % 6, [3, 5]), np.ones(len(rows)))
+
+    def status(self):
+        if not (answered := len(self.ledger.answers)):
+            return Status("No row has been drawn by lot yet.")
+        left = 60 // answered
+        return Status(f"From {answered}.", answered >= 6, wrong_cells=left, wrong_cells_interval=(left - 5, left + 5))
+
+    def patterns(self):
+        examples = tuple(Example(0, "town", before, after) for before, after in self.repairs.items())
+        return [Pattern("typos", "spelling", ("town",), f"town has typos: {', '.join(self.repairs)}", 12, examples)]
+
+    def proposer(self, *, with_target):
+        def propose(block):
+            decisions, lines = self.ledger.decisions, []
+            for row in block.iter_rows(named=True):
+                for name, cell in row.items():
+                    silenced = "typos" in decisions.rejected or ("typos", cell) in decisions.vetoes
+                    if cell in self.repairs and not silenced:
+                        lines.append((row["_row"], name, self.repairs[cell], 0.95, 0.97, "typos", f"{cell} is a typo"))
+                    elif cell == 999:
+                        lines.append((row["_row"], name, None, 0.0, 0.99, "gaps", "999 stands for a gap"))
+            return pl.DataFrame(lines, PROPOSAL, orient="row")
+
+        return propose
+
+
+class LocalWorker:
+    """Does the worker's tasks in this process, and only while `free` is set."""
+
+    def __init__(self, folder):
+        self.loop, self.free = Loop.open(folder), threading.Event()
+        self.free.set()
+
+    def ask(self, task, **arguments):
+        self.free.wait()
+        return json.loads(json.dumps(getattr(tasks, task)(self.loop, **arguments)))
+
+    def close(self):
+        self.free.set()
+
+
+@dataclass
+class Site:
+    address: str
+    loop: Loop
+    worker: LocalWorker | None = None
+    process: subprocess.Popen | None = None
+
+    def request(self, method, path, *, params=None, **options):
+        url = httpx.URL(self.address).copy_with(path=path).copy_merge_params(params or {})
+        with httpx.Client(trust_env=False, verify=False, timeout=60) as client:  # loading certificates is slow
+            return client.request(method, url, **options)
+
+    def said(self):
+        """By row: the verdict, and the cells that were vouched for."""
+        answers = self.loop.answers()
+        cells = self.loop.cells(answers["_row"].to_list(), answered=True).to_dicts()
+        checks = [json.loads(names) if names else self.loop.check for names in answers["_checked"]]
+        lines = zip(cells, answers["_answer"], checks, strict=True)
+        return {
+            row["_row"]: (verdict, {name: row[name] for name in checked if verdict == "ok"})
+            for row, verdict, checked in lines
+        }
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    def start(table=None, repairs=REPAIRS, **settings):
+        monkeypatch.setattr(Tidying, "start", lambda self, work: Script(work, repairs))
+        table = pl.concat([pl.DataFrame(SIX_ROWS)] * 3) if table is None else table
+        loop, worker = Loop(table, dir=tmp_path / "work", **settings), LocalWorker(tmp_path / "work")
+        background = Background(loop, worker, batch_size=6)
+        stack.callback(background.close)
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        port = listener.getsockname()[1]
+        app = Guard(application(loop, background), "secret", port)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, server, "should_exit", True)
+        stack.callback(worker.close)
+        return Site(f"http://127.0.0.1:{port}/?token=secret", loop, worker)
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def served():
+    def start(folder):
+        code = "import sys; from fixfirst.review import serve; serve(sys.argv[1], open_browser=False, batch_size=8)"
+        process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code, folder], stdout=subprocess.PIPE))
+        stack.callback(process.terminate)
+        return Site(process.stdout.readline().split()[-1].decode(), Loop.open(folder), process=process)
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    missing = pytest.fail if os.environ.get("FIXFIRST_REQUIRE_BROWSER") else pytest.skip
+    try:
+        from playwright.sync_api import expect, sync_playwright
+    except ImportError:
+        missing("Playwright is not installed")
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if found is None:
+        missing("there is no chromium, chromium-browser or google-chrome on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=[*OFFLINE, "--disable-gpu", "--no-first-run"])
+
+
+@pytest.fixture
+def page(browser):
+    """Any script error, and any request that leaves the server, fails the test."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    local = ("http://127.0.0.1:", "blob:")
+    context.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    yield context.new_page()
+    context.close()
+    assert not faults
