@@ -3,6 +3,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from fixfirst import Loop, WorkError
+
 
 def edit(path, **cells):
     """Change cells of the file's first row, and return its `_row`."""
@@ -88,3 +90,16 @@ def test_the_rules_are_the_cleaner_of_the_papers_strategies(fixfirst):
     assert status["reviewed"] == 100
     fixfirst("export work --changes changes.csv")
     assert set(pl.read_csv("changes.csv")["new"]) == {660}
+
+
+def test_the_scheduler_is_passed_on(started, monkeypatch):
+    opened = []
+
+    def refuse(folder, *, engine):
+        opened.append(engine)
+        raise WorkError("No scheduler answers.")
+
+    monkeypatch.setattr(Loop, "open", refuse)
+    for line in ("next work -o b.csv", "status work", "patterns work", "export work -o c.csv"):
+        started.error(f"{line} --scheduler tcp://127.0.0.1:8786")
+    assert opened == ["tcp://127.0.0.1:8786"] * 4

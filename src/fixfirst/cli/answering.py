@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from fixfirst.cli.arguments import Args, Commands, add_reading, open_work, reading, whole_number
 from fixfirst.cli.cleaners import load_cleaner
+from fixfirst.cli.inspecting import show_status
 from fixfirst.cli.outputs import check_outputs
 from fixfirst.cli.terminal import aside, command_line, hint, say, say_json, say_paragraph, working
-from fixfirst.cli.wording import counted, figures, say_status
+from fixfirst.cli.wording import counted, figures
 from fixfirst.errors import FixfirstError, WorkError
 from fixfirst.status import Status
 
@@ -108,7 +109,7 @@ def submit(args: Args) -> None:
         receipt = loop.submit(read_batch(loop, args.file, args.all_checked, **reading(args)))
     if not args.json:
         repeated = f" Saved before, and unchanged: {receipt.repeated:,}." if receipt.repeated else ""
-        say(f"Saved the answers to {counted(receipt.saved, 'row')} ({receipt.corrected:,} corrected).{repeated}")
+        say(f"Saved {counted(receipt.saved, 'answer')}, {receipt.corrected:,} with corrections.{repeated}")
     with working("Learning"):
         status = loop.status()
     if args.json:
@@ -120,8 +121,7 @@ def submit(args: Args) -> None:
             "the file, submit it again with --all-checked."
         )
     say()
-    say_status(status)
-    hint_at_next_step(status, args.dir)
+    show_status(status, args)
 
 
 def run(args: Args) -> None:
@@ -142,11 +142,7 @@ def run(args: Args) -> None:
     with working("Cleaning"):
         loop = open_work(args)
         status = loop.run(cleaner, args.budget, batch_size=args.rows, stop=not args.no_stop, progress=tell)
-    if args.json:
-        say_json(status.to_json())
-        return
-    say_status(status)
-    hint_at_next_step(status, args.dir)
+    show_status(status, args)
 
 
 def undo(args: Args) -> None:
@@ -161,16 +157,7 @@ def undo(args: Args) -> None:
     if args.json:
         say_json({"rows": rows})
     elif rows:
-        say(f"Withdrew the answers to {counted(len(rows), 'row')}.")
+        say(f"Withdrew {counted(len(rows), 'answer')}. The rows wait again.")
         hint("To answer them again", "next", args.dir, "--waiting", "-o", "again.xlsx")
     else:
         say("There is no answer to withdraw.")
-
-
-def hint_at_next_step(status: Status, folder: Path) -> None:
-    if status.reviewed:
-        hint("What was learned", "patterns", folder)
-    if status.should_stop:
-        hint("The cleaned table", "export", folder, "-o", "cleaned.csv", "--report", "report.html")
-    else:
-        hint("More rows", "next", folder, "-o", "batch.xlsx")

@@ -3,12 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from fixfirst.cli.answering import hint_at_next_step
 from fixfirst.cli.arguments import Args, Commands, open_work, whole_number
 from fixfirst.cli.terminal import hint, say, say_json, say_table, working
 from fixfirst.cli.wording import figures, pattern_id, pattern_json, say_patterns, say_status
 from fixfirst.errors import WorkError
 from fixfirst.patterns import Pattern
+from fixfirst.status import Status
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop
@@ -43,11 +43,20 @@ def status(args: Args) -> None:
     if now is None:
         with working("Learning"):
             now = open_work(args).status()
+    show_status(now, args)
+
+
+def show_status(now: Status, args: Args) -> None:
     if args.json:
         say_json(now.to_json())
         return
     say_status(now)
-    hint_at_next_step(now, args.dir)
+    if now.corrected:
+        hint("What was learned", "patterns", args.dir)
+    if now.should_stop:
+        hint("The cleaned table", "export", args.dir, "-o", "cleaned.csv", "--report", "report.html")
+    else:
+        hint("More rows", "next", args.dir, "-o", "batch.xlsx")
 
 
 def history(args: Args) -> None:

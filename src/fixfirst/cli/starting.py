@@ -118,13 +118,13 @@ def review(args: Args) -> None:
         folder = Path(str(loop.dir))
     elif options:
         raise WorkError(f"{folder} is a work folder, whose settings were made at its start. Leave the options out.")
-    serve(folder, args)
+    serve(folder, args, args.scheduler)
 
 
-def serve(folder: Path, args: Args) -> None:
+def serve(folder: Path, args: Args, scheduler: str | None = None) -> None:
     import fixfirst.review
 
-    fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser)
+    fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser, engine=scheduler)
 
 
 def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
@@ -171,4 +171,4 @@ def _say_setup(loop: "Loop", carried: "Receipt | None") -> None:
     for note in loop.source.notes:
         say_paragraph(note, style="yellow")
     if carried is not None:
-        say(f"Carried over the answers to {counted(carried.saved, 'row')}. They teach, but are no audit of this table.")
+        say(f"Carried over {counted(carried.saved, 'answer')}. They teach, but are no audit of this table.")

@@ -15,6 +15,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 _WIDEST_CELL = 40
@@ -76,8 +77,9 @@ def hint(purpose: str, *arguments: object) -> None:
 
 
 def command_line(*arguments: object) -> str:
-    """A fixfirst command, quoted so that it can be pasted."""
-    words = ["fixfirst", *map(str, arguments)]
+    """A fixfirst command that can be pasted, even if this one was run from an environment that is not active."""
+    by_path = Path(sys.argv[0]).stem == "fixfirst" and not shutil.which("fixfirst")
+    words = [sys.argv[0] if by_path else "fixfirst", *map(str, arguments)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

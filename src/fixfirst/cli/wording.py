@@ -30,7 +30,7 @@ def figures(status: Status) -> dict[str, str]:
 
 
 def say_status(status: Status) -> None:
-    notes = {"gain left": " of the loss"}
+    notes = {"gain left": " of the loss", "loss": f", {'mean squared error' if status.metric == 'R2' else 'log loss'}"}
     if status.baseline is not None:
         notes["accuracy"] = f"; always guessing the commonest class gets {status.baseline:.1%}"
     if status.rare_class is not None:
