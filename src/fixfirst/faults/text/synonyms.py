@@ -1,0 +1,129 @@
+"""One text that stands for another: a synonym, an abbreviation, another style, or a marker for an empty cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import OSA
+
+from fixfirst.evidence.spelling import abbreviates, folded
+from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, is_gap, outline
+from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
+from fixfirst.tables.schema import Column
+
+SURE = 200.0  # the odds of a text that always stands for the other
+MOST_LEVELS = 300  # the commonest texts, among which abbreviations are sought
+EVIDENT = Prior(real=0.3, everywhere=0.7, patchy=0.03)  # the two texts resemble each other: one answer is enough
+ARBITRARY = Prior(real=0.004, everywhere=0.4, patchy=0.3)  # it takes two answers to believe it, and three to be sure
+UNLIKELY = Prior(real=1e-4, everywhere=0.02, patchy=0.95)  # most likely the commonest of many values behind the text
+CARRIED = Prior(real=0.02, everywhere=0.75, patchy=0.05)
+_MARKER_WORDS = ("na", "none", "nil", "unknown", "missing", "empty", "blank", "notavailable", "undefined", "")
+
+
+@dataclass(frozen=True, eq=False)
+class Synonyms:
+    known: Offers
+
+    def offers(self, values: Sequence[str]) -> Offers:
+        return {text: self.known[text] for text in values if text in self.known}
+
+
+def variants_in(column: Column, vocabulary: Vocabulary) -> Offers:
+    """What the table alone suggests: texts that are a commoner one in another style, or cut short."""
+    if column.role in ("number", "date"):
+        return {}
+    name, tally = column.name, vocabulary.tally
+    style = Fault(f"style:{name}", "style", name, "style", CARRIED, f"{name} is written in another style")
+    short = Fault(f"abbreviation:{name}", "synonym", name, "abbreviation", CARRIED, f"{name} is abbreviated")
+    found: Offers = defaultdict(list)
+    usual: dict[str, str] = {}
+    for text, count in tally.items():
+        commonest = usual.setdefault(folded(text), text) if count > 1 else usual.get(folded(text), text)
+        if tally[commonest] > count:
+            how = "marks" if text.lower() != commonest.lower() else "mixed" if text.istitle() else "case"
+            found[text].append(Offer(style, commonest, min(10 * tally[commonest] / count, SURE), how))
+    levels = [text for text in usual.values() if text not in found][:MOST_LEVELS]
+    for text in levels:
+        if text.endswith(".") or (text.isupper() and len(text) <= 4):
+            fuller = [(abbreviates(text, full), full) for full in levels if full[0] == text[0] and not full.isupper()]
+            plainest = [full for plain, full in fuller if plain and plain == max(fuller)[0]]
+            found[text] += [Offer(short, full, 5.0) for full in plainest]
+    return {text: offers for text, offers in found.items() if offers}
+
+
+def learn_synonyms(
+    columns: Sequence[Column],
+    vocabularies: Mapping[str, Vocabulary],
+    checked: Mapping[str, Checked],
+    target: str | None,
+) -> dict[str, Synonyms]:
+    known: dict[str, Offers] = {column.name: {} for column in columns}
+    markers = sorted({seen for column in columns for seen, truth in checked[column.name].fixes if not truth})
+    for column in columns:
+        name = column.name
+        for seen, truth, prior in _substitutes(column, vocabularies[name], checked[name]):
+            # With a target, one level in place of another is weighed by value, in the light of the whole row.
+            if (
+                target
+                and prior is not EVIDENT
+                and (prior is UNLIKELY or name == target or vocabularies[name].common(seen))
+            ):
+                continue
+            what = f"says {seen!r} for {truth!r}" if seen else f"is empty where it should say {truth!r}"
+            fault = Fault(f"synonym:{name}:{seen}", "synonym", name, f"{name}:{seen}:{truth}", prior, f"{name} {what}")
+            known[name].setdefault(seen, []).append(Offer(fault, truth, SURE))
+        for marker in markers:
+            shown = (marker, "") in checked[name].pairs
+            if offer := _marker(column, vocabularies[name], marker, shown=shown):
+                known[name].setdefault(marker, []).append(offer)
+    return {name: Synonyms(offers) for name, offers in known.items() if offers}
+
+
+def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> list[tuple[str, str, Prior]]:
+    fixes = [(seen, truth) for seen, truth in checked.fixes if truth]
+    if column.role == "number":  # one number in place of another is a matter of value, not of text
+        fixes = [(seen, truth) for seen, truth in fixes if as_number(seen) is None or as_number(truth) is None]
+    meanings = Counter(seen for seen, _ in checked.fixes)
+    # Where valid values are mixed up with each other, a value that was twice wrong is not therefore always wrong.
+    confused = any(seen and (seen in checked.valid or meanings[seen] > 1) for seen, _ in fixes)
+    found = []
+    for seen, truth in fixes:
+        if seen in checked.valid and seen or meanings[seen] > 2:
+            continue
+        tally = vocabulary.tally
+        attested = truth in tally or checked.pairs[seen, truth] > 1
+        if is_gap(seen):
+            prior = EVIDENT if _sounds_empty(truth) and attested else UNLIKELY
+        elif attested and _resemble(seen, truth, tally):
+            prior = EVIDENT
+        elif seen in tally and tally[seen] == 1:
+            continue
+        else:
+            peers = vocabulary.common(seen) and outline(seen) == outline(truth)
+            prior = UNLIKELY if confused or peers else ARBITRARY
+        found.append((seen, truth, prior))
+    return found
+
+
+def _resemble(seen: str, truth: str, tally: Mapping[str, int]) -> bool:
+    if folded(seen) == folded(truth) or (outline(seen) != outline(truth) and abbreviates(seen, truth)):
+        return True
+    rare = 10 * tally.get(seen, 1) <= tally.get(truth, 0)
+    return rare and tally.get(seen, 1) > 1 and 4 * OSA.distance(seen, truth) <= len(truth) and not truth[-1].isdigit()
+
+
+def _marker(column: Column, vocabulary: Vocabulary, marker: str, *, shown: bool) -> Offer | None:
+    """A marker is expected in another column if it says that it is one, or is unlike that column's other cells."""
+    count = vocabulary.tally.get(marker, 0)
+    alike = vocabulary.outlines.get(outline(marker), 0.0) - count / vocabulary.filled
+    plain = is_gap(marker) or (_sounds_empty(marker) and (shown or alike < 0.05))
+    if not (shown or (count and (plain or alike < 0.005))) or (column.role == "number" and not shown and not plain):
+        return None
+    prior = EVIDENT if _sounds_empty(marker) else ARBITRARY
+    claim = f"{column.name} says {marker!r} where it should be empty"
+    fault = Fault(f"marker:{column.name}:{marker}", "marker", column.name, f"marker:{marker}", prior, claim)
+    return Offer(fault, "", SURE if shown or plain else 2.0)
+
+
+def _sounds_empty(text: str) -> bool:
+    return is_gap(text) or "".join(filter(str.isalnum, text)).lower() in _MARKER_WORDS

@@ -1,0 +1,204 @@
+"""The one place that decides what a cell should say: P(true value | rest of row) * P(what we see | true value).
+
+A cell is first *read*: the offers made for its text compete with the text itself. Each reading is then put to the rows
+that share a key with it. At both stages an offer counts for as much as the answers have shown its fault to deserve.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from fixfirst.faults.text.columns import Checked, is_gap
+from fixfirst.faults.text.offers import Fault, Offer, ValueFaults
+from fixfirst.faults.text.polls import Poll
+from fixfirst.faults.text.trust import Outcome, Trust, Unit, unit
+from fixfirst.patterns import Decisions
+
+SURE = 0.9  # the confidence from which a repair is made by default
+MOST_STEPS = 3  # faults in one cell
+LEAST_CHANCE = 0.02
+CONTRADICTED = 0.3  # what is left of a vote's weight when the row's other key speaks for the cell
+PASSED = 0.02  # what is left of the odds of a slip, in a text that the reviewer has confirmed elsewhere
+OVERRULED = 0.15  # the weight of a wrong reading in a cell that a vote had to mend anyway
+
+
+class Case(NamedTuple):
+    """All that matters about a cell. Many cells are one case."""
+
+    text: str
+    groups: tuple[int, ...] = ()  # its group in each of the column's polls; 0 if it has none to be trusted
+    vouched: tuple[bool, ...] = ()
+    placed: tuple[Offer, ...] = ()  # offers that come from the row's other cells
+
+
+class Verdict(NamedTuple):
+    value: str
+    confidence: float
+    doubt: float
+    fault: Fault
+
+
+Readings = dict[str, tuple[float, Fault]]  # the chance of each other text, and the fault behind it
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """The offers for a column's texts, from every kind of fault that shows in the text alone."""
+
+    kinds: Sequence[ValueFaults]
+    _offers: dict[str, list[Offer]] = field(default_factory=dict)
+
+    def prepare(self, texts: Iterable[str]) -> None:
+        """The kinds work fastest on many texts at once."""
+        fresh = [text for text in dict.fromkeys(texts) if text not in self._offers]
+        self._offers.update(dict.fromkeys(fresh, []))
+        for kind in self.kinds if fresh else ():
+            for text, offers in kind.offers(fresh).items():
+                self._offers[text] = self._offers[text] + offers
+
+    def offers(self, text: str) -> list[Offer]:
+        if text not in self._offers:
+            self.prepare([text])
+        return self._offers[text]
+
+    def leads(self, text: str, truth: str, steps: int = MOST_STEPS) -> bool:
+        return text == truth or (steps > 1 and any(self.leads(o.value, truth, steps - 1) for o in self.offers(text)))
+
+
+@dataclass(frozen=True, eq=False)
+class Weigher:
+    """For one column."""
+
+    reader: Reader
+    checked: Checked
+    trust: Trust
+    decisions: Decisions
+    polls: Sequence[Poll] = ()
+    _readings: dict[tuple[str, int], Readings] = field(default_factory=dict)
+
+    def settle(self, text: str) -> str:
+        """The text that a cell votes with, and is grouped by."""
+        if self.reader.offers(text):
+            chance, value = max(((c, value) for value, (c, _) in self._read(text).items()), default=(0.0, text))
+            text = value if chance >= 0.5 else text
+        return "" if is_gap(text) or text in self._stand_ins else text
+
+    def weigh(self, case: Case) -> Verdict | None:
+        in_context = case.placed or (any(case.groups) and any(o.accidental for o in self.reader.offers(case.text)))
+        readings = self._compete(case.text, self._offers(case), MOST_STEPS) if in_context else self._read(case.text)
+        chances = {value: chance for value, (chance, _) in readings.items()}
+        chances[case.text] = 1 - sum(chances.values())
+        faults = {value: fault for value, (_, fault) in readings.items()}
+        for reading, weight in list(chances.items()) if any(case.groups) else ():
+            if weight > LEAST_CHANCE and (ballots := self._ballots(case, reading, informed=True)):
+                for value, (chance, fault) in self._elect(case.text, *ballots).items():
+                    if weight * chance > chances.get(value, 0.0) or value not in faults:
+                        faults[value] = fault
+                    chances[reading] -= weight * chance
+                    chances[value] = chances.get(value, 0.0) + weight * chance
+        doubt = 1 - chances.pop(case.text)
+        if doubt < LEAST_CHANCE:
+            return None
+        value = max(chances, key=chances.__getitem__)
+        return Verdict(value, chances[value], doubt, faults[value])
+
+    def outcomes(self, case: Case, truth: str, cells: int) -> Iterator[Outcome]:
+        """How the offers for an answered cell fared. Its group's result is taken without the reviewer's word."""
+        offers = self._offers(case, blind=True)
+        explained = truth == case.text or any(self.reader.leads(offer.value, truth) for offer in offers)
+        weight = cells if explained or not any(case.groups) else cells * OVERRULED
+        for own in _by_unit(offers):
+            right = next((offer for offer in own if self.reader.leads(offer.value, truth)), None)
+            times = 1 if own[0].accidental else weight
+            yield Outcome(right or own[0], right is not None, sum(offer.odds for offer in own), times)
+        moved = any(offer.value == truth for offer in case.placed)
+        if not moved and (ballots := self._ballots(case, self.settle(case.text), informed=False)):
+            right = next((offer for offer in ballots[0] if offer.value == truth), None)
+            yield Outcome(right or ballots[0][0], right is not None, sum(offer.odds for offer in ballots[0]), cells)
+
+    def questions(self, case: Case) -> Iterator[tuple[Unit, float, float]]:
+        """What an answer on this cell would help to settle: a unit, how unsure it is, and the chance that it claims."""
+        ballots = self._ballots(case, self.settle(case.text), informed=True)
+        for own in _by_unit([*self._offers(case), *(ballots[0] if ballots else ())]):
+            claimed = sum(offer.odds for offer in own)
+            yield unit(own[0]), self.trust.belief(own[0]).unsure, claimed / (1 + claimed)
+
+    def _offers(self, case: Case, *, blind: bool = False) -> list[Offer]:
+        offers = self.reader.offers(case.text)
+        if any(offer.accidental for offer in offers):
+            passed = PASSED if not blind and case.text in self.checked.valid else 1.0
+            offers = [
+                o._replace(odds=o.odds * passed * self._lift(case, o.value)) if o.accidental else o for o in offers
+            ]
+        return [*offers, *case.placed]
+
+    def _lift(self, case: Case, value: str) -> float:
+        """How much likelier the row's groups make `value` than the cell's own text. Keys overlap, hence a mean."""
+        groups = [(poll, group) for poll, group in zip(self.polls, case.groups, strict=False) if group]
+        if not groups:
+            return 1.0
+        own = self.settle(case.text)
+        return sum(p.lift(g, value, own) for p, g in groups) / sum(p.lift(g, case.text, own) for p, g in groups)
+
+    def _read(self, text: str, steps: int = MOST_STEPS) -> Readings:
+        if (text, steps) not in self._readings:
+            self._readings[text, steps] = self._compete(text, self._offers(Case(text)), steps)
+        return self._readings[text, steps]
+
+    def _compete(self, text: str, offers: list[Offer], steps: int) -> Readings:
+        """Faults that lead to one value are one explanation, not two; those that lead to different values are rivals."""
+        odds: Readings = {}
+        for own in _by_unit(offers):
+            chances = self._believed(text, own)
+            against = 1 - sum(chances) + 1e-9
+            for offer, chance in zip(own, chances, strict=True):
+                if chance < LEAST_CHANCE / 4:
+                    continue
+                further = self._read(offer.value, steps - 1) if steps > 1 and self.reader.offers(offer.value) else {}
+                ends = {value: share for value, (share, _) in further.items() if value != text}
+                for value, share in {**ends, offer.value: 1 - sum(ends.values())}.items():
+                    if share * chance / against > odds.get(value, (0.0,))[0]:
+                        odds[value] = share * chance / against, offer.fault
+        total = 1 + sum(weight for weight, _ in odds.values())
+        return {value: (weight / total, fault) for value, (weight, fault) in odds.items()}
+
+    def _ballots(self, case: Case, reading: str, *, informed: bool) -> tuple[list[Offer], float] | None:
+        """The offers of the poll that objects most strongly to a reading, and what the other polls leave of them."""
+        text = "" if is_gap(reading) or reading in self._stand_ins else reading
+        strongest, weight = [], 1.0
+        for poll, group, vouched in zip(self.polls, case.groups, case.vouched, strict=False):
+            if not group:
+                continue
+            offers = poll.offers(group, text, vouched=vouched, informed=informed)
+            if offers and (not strongest or offers[0].odds > strongest[0].odds):
+                strongest = offers
+            elif not offers and poll.standing(group).votes.get(poll.cells.code(text), 0) > 1:
+                weight = CONTRADICTED
+        if weight < 1 and strongest:
+            strongest = [o._replace(guard="contradicted") for o in strongest]
+        return (strongest, weight) if strongest else None
+
+    def _elect(self, text: str, offers: list[Offer], weight: float) -> Readings:
+        chances = self._believed(text, offers)
+        return {o.value: (weight * chance, o.fault) for o, chance in zip(offers, chances, strict=True) if chance}
+
+    def _believed(self, text: str, own: list[Offer]) -> list[float]:
+        key = own[0].fault.key
+        if key in self.decisions.rejected or (key, text) in self.decisions.vetoes:
+            return [0.0] * len(own)
+        belief, claimed = self.trust.belief(own[0]), sum(offer.odds for offer in own)
+        return [belief.chance(offer.odds, claimed) for offer in own]
+
+    @cached_property
+    def _stand_ins(self) -> set[str]:
+        """Texts that the reviewer has replaced with several different values, and never passed."""
+        seen = [text for text, _ in self.checked.fixes if text not in self.checked.valid]
+        return {text for text in seen if seen.count(text) > 2}
+
+
+def _by_unit(offers: Sequence[Offer]) -> Iterable[list[Offer]]:
+    units: dict[tuple[str, str], list[Offer]] = {}
+    for offer in offers:
+        units.setdefault((offer.fault.family, offer.guard), []).append(offer)
+    return units.values()
