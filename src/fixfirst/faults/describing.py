@@ -59,7 +59,7 @@ def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
     labels = weighed.repairs.labels
     assert labels is not None
     turns = range(3 if weighed.unsure().any() else 1)
-    weighings = [labels.weigh(weighed.values, weighed.draw(0, turn), weighed.repairs.held_back) for turn in turns]
+    weighings = [labels.weigh(weighed.values, weighed.draw(0, turn)[0], weighed.repairs.held_back) for turn in turns]
     seen = class_of(weighed.values, labels.column.name, labels.classes)
     owner = weighings[0][1]
     return np.mean([chances for chances, _ in weighings], axis=0) * (owner >= 0), owner, seen

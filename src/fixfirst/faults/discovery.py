@@ -12,6 +12,7 @@ from fixfirst.models.values import MISSING, Values
 from fixfirst.tables.schema import Column
 
 KINDS = (affine, default, confusion)
+PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but little of its usual size
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 
 
@@ -69,7 +70,9 @@ class Discovery:
         return tuple(f"{fault.key} ({type(fault).__name__})" for fault in self.faults)
 
 
-def discover(column: Column, table: Values, seen: Values, truth: Values, usable: Mask) -> Discovery | None:
+def discover(
+    column: Column, table: Values, seen: Values, truth: Values, usable: Mask, stands_for: Floats
+) -> Discovery | None:
     """Take the fault that saves most over noise, set its corrections aside, and repeat. What is left is noise."""
     name = column.name
     before, after = as_floats(seen, name), as_floats(truth, name)
@@ -78,7 +81,9 @@ def discover(column: Column, table: Values, seen: Values, truth: Values, usable:
     if not len(at):
         return None
     ruler = Ruler.of(as_floats(table, name), before, after[known], ordered=name not in table.levels)
-    left = Corrections(column, truth.levels.get(name), Marginal.seeded(ruler, after[known]), at, before[at], after[at])
+    typical = np.clip(stands_for[at] / max(stands_for.mean(), 1e-9), PICKED_WORTH, 1)
+    sound = Marginal.seeded(ruler, after[known])
+    left = Corrections(column, truth.levels.get(name), sound, at, before[at], after[at], typical)
     faults: list[ValueFault] = []
     struck = np.full(len(seen), -1)
 

@@ -196,7 +196,7 @@ class Learning:
         target = self.study.schema.target
         if self.plain.classes is None or not self.material.changed(str(target)).any():
             return None
-        drawn = self._features.draw(self.study.seed, 0)
+        drawn, _ = self._features.draw(self.study.seed, 0)
         if self.basis.answers.equals(self.answers):
             return LabelWeigher.learn(self.material, drawn) if self.basis is self else self.basis._labels
         return self.basis._labels.refitted(self.material, drawn) if self.basis._labels else None

@@ -160,7 +160,9 @@ class Marginal:
         shares = self.digits / self.digits.sum()
         finer = np.append(np.cumsum(shares[::-1])[::-1][1:], 0)
         count = places.decimals
-        factor: Floats = shares[count] * np.maximum(STEPS[count], places.span) + finer[count] * places.span
+        # Numbers written in full have no step of their own: a map that stretches them thins them out.
+        width = np.where((count == FULL) & (places.span > 0), places.span, np.maximum(STEPS[count], places.span))
+        factor: Floats = shares[count] * width + finer[count] * places.span
         return factor
 
     def mass(self, places: Places) -> Floats:

@@ -60,8 +60,8 @@ class Material:
     def classes(self) -> Ints:
         """The codes of the target's levels that are classes, in the order of their names. Any other is no label.
 
-        A level is none if answers always corrected it. Nor is a rare one that no answer confirms, once there are many
-        such, or an answer has corrected one; nor one that a single answer brings in.
+        A rare level that no answer confirms is none, once there are many such or an answer has corrected one. Nor is
+        a level that a single answer brings in.
         """
         name = str(self.schema.target)
         levels, checked = self.table.levels[name], self.checked[name]
@@ -72,7 +72,7 @@ class Material:
         )
         rare = (table < min(RARE_CLASS, len(self.table) / 100)) & (confirmed == 0)
         junk = rare & (rare.sum() > RARE_CLASS or corrected[rare].any())
-        junk |= ((corrected >= 4) & (confirmed == 0)) | (table + confirmed / 2 < 1)
+        junk |= table + confirmed / 2 < 1
         kept = ~junk if (~junk).sum() >= 2 else table + confirmed > 0
         order = levels.arg_sort().to_numpy()
         return order[kept[order]]
@@ -100,7 +100,9 @@ class Material:
 
     @cached_property
     def discoveries(self) -> dict[str, Discovery]:
-        found = (discover(c, *self._unswapped, self.truth, self.usable[c.name]) for c in valued(self.schema))
+        found = (
+            discover(c, *self._unswapped, self.truth, self.usable[c.name], self.stands_for) for c in valued(self.schema)
+        )
         return {discovery.column.name: discovery for discovery in found if discovery}
 
     @cached_property

@@ -90,10 +90,13 @@ class Versions:
     chances: Floats | None  # of each class; all zero for a row with no label
     weights: Floats
     of: Ints  # which of the rows weighed
+    imputed: Mapping[str, Mask]  # per column with a weigher: the cells drawn from the prior
+    strata: Mapping[str, Ints]
 
     def take(self, which: Ints | Mask) -> "Versions":
         chances = None if self.chances is None else self.chances[which]
-        return Versions(self.values.take(which), chances, self.weights[which], self.of[which])
+        imputed, strata = ({name: part[which] for name, part in parts.items()} for parts in (self.imputed, self.strata))
+        return Versions(self.values.take(which), chances, self.weights[which], self.of[which], imputed, strata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,17 +107,18 @@ class Weighed:
     swapped: tuple[Floats, ...]  # per swap, each row's chance of it
     verdicts: Mapping[str, Verdicts]
 
-    def draw(self, seed: int, turn: int) -> Values:
-        """One version of every row. Cells are drawn, never averaged: a mean is no value that the column could hold."""
-        arrays = {}
+    def draw(self, seed: int, turn: int) -> tuple[Values, dict[str, Mask]]:
+        """One version of every row, and the cells imputed. Cells are drawn, never averaged: a mean is no value that the column could hold."""
+        arrays, imputed = {}, {}
         for name, verdict in self.verdicts.items():
             tickets = (lottery(seed, f"{part} of {name} {turn}", self.values.rows) for part in ("cause", "value"))
             sound = verdict.weigher.sound
             imputes = (
                 verdict.weigher.bins.edges is not None or sound.total >= ROWS_PER_LEVEL * (sound.weights >= 1).sum()
             )
-            arrays[name] = as_array(self.values, name, verdict.draw(*tickets, imputes=bool(imputes)))
-        return self.values.having(arrays)
+            drawn, erased = verdict.draw(*tickets, imputes=bool(imputes))
+            arrays[name], imputed[name] = as_array(self.values, name, drawn), erased & imputes
+        return self.values.having(arrays), imputed
 
     def unsure(self) -> Mask:
         """The rows whose versions differ."""
@@ -126,12 +130,13 @@ class Weighed:
     def versions(self, seed: int, draws: int) -> Versions:
         """Features are drawn given the label seen, and the label is then weighed given the features drawn."""
         unsure = np.flatnonzero(self.unsure()) if draws > 1 else np.empty(0, int)
-        again = [self.draw(seed, turn).take(unsure) for turn in range(1, draws if len(unsure) else 1)]
-        values, of = (
-            stacked([self.draw(seed, 0), *again]),
-            np.concatenate([np.arange(len(self.values)), *[unsure] * len(again)]),
-        )
-        return Versions(values, self.class_chances(self.values.take(of), values), 1 / np.bincount(of)[of], of)
+        parts = [np.arange(len(self.values)), *[unsure] * (draws - 1 if len(unsure) else 0)]
+        drawn, of = [(*self.draw(seed, turn), rows) for turn, rows in enumerate(parts)], np.concatenate(parts)
+        values = stacked([version.take(rows) for version, _, rows in drawn])
+        imputed = {name: np.concatenate([cells[name][rows] for _, cells, rows in drawn]) for name in self.verdicts}
+        strata = {name: verdict.cases.stratum[verdict.cases.of_row[of]] for name, verdict in self.verdicts.items()}
+        chances = self.class_chances(self.values.take(of), values)
+        return Versions(values, chances, 1 / np.bincount(of)[of], of, imputed, strata)
 
     def class_chances(self, seen: Values, drawn: Values) -> Floats | None:
         repairs = self.repairs

@@ -36,7 +36,11 @@ class Smooth:
             low[at], high[at] = ordered[len(ordered) // 1000], ordered[-1 - len(ordered) // 1000]
             inner = ordered[(ordered > low[at]) & (ordered < high[at])]
             if len(inner) > 20:
-                knots = inner[(len(inner) * (1 - np.cos(np.pi * (np.arange(count) + 1) / (count + 1))) / 2).astype(int)]
+                knots = np.unique(inner)  # a number with few values bends at each
+                if len(knots) > count:
+                    knots = inner[
+                        (len(inner) * (1 - np.cos(np.pi * (np.arange(count) + 1) / (count + 1))) / 2).astype(int)
+                    ]
                 bent += [(at, float(knot)) for knot in np.unique(knots)]
         return cls(encoder, low, high, tuple(bent))
 

@@ -9,14 +9,16 @@ from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, saving
 from fixfirst.faults.marginal import FULL, STEPS, decimals
 
 # Any one correction fits some scale and some shift. What a map costs to state, in nats, keeps that from counting.
-COST_FAMILIAR = 2.0
+COST_COMMON = 2.0
+COST_FAMILIAR = 4.0
 COST_BASE = 2.5
 COST_PER_DIGIT = np.log(10)
 SEEDS = 24  # corrections that maps are tried from
 
 _UNITS = (60, 3600, 12, 24, 7, 52, 365, 1024, 2.54, 25.4, 0.3048, 1.609344, 0.45359237, 28.349523125, 3.785411784)
 _FACTORS = np.array([*10.0 ** np.arange(1, 10), *_UNITS])
-FAMILIAR = [(-1.0, 0.0), (1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15)]
+COMMON = [(scale, 0.0) for scale in (-1.0, 0.001, 0.01, 0.1, 10.0, 100.0, 1000.0)]
+FAMILIAR = [(1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15)]
 FAMILIAR += [(float(scale), 0.0) for scale in (*_FACTORS, *1 / _FACTORS)]
 
 
@@ -26,11 +28,14 @@ class Affine(Reversible):
     shift: float
     rounding: int  # the decimals that struck cells show
     usual: int  # the decimals that true values have
+    blur: float  # how far off the map itself may be, as a share of the value
     sign: int  # of the only true values that it strikes; 0 for all
 
     def undo(self, seen: Floats) -> tuple[Floats, Floats]:
         exact = (seen - self.shift) / self.scale
-        slack = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
+        slack = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale) + self.blur * np.abs(
+            exact
+        )
         rounded = np.round(exact, self.usual) if self.usual < FULL else exact
         truth = np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
         return np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack
@@ -63,13 +68,14 @@ def _shortened(number: float) -> list[tuple[float, float]]:
     return [(float(f"{number:.{digits}g}"), digits * COST_PER_DIGIT) for digits in (1, 2, 3, 4, 5, 6, 9)]
 
 
-def _maps(seen: Floats, truth: Floats) -> dict[tuple[float, float], float]:
+def _maps(seen: Floats, truth: Floats, spread: float) -> dict[tuple[float, float], float]:
     """Maps that some of the corrections suggest, each with its cost."""
     costs: list[tuple[float, float, float]] = []
     order = np.argsort(-np.abs(truth), kind="stable")  # the largest values pin a scale down best
     seeds = order[np.unique(np.linspace(0, len(order) - 1, SEEDS).astype(int))]
     for s, t in zip(seen[seeds].tolist(), truth[seeds].tolist(), strict=True):
-        costs += [(1.0, shift, cost) for shift, cost in _shortened(s - t)]
+        zeros = max(0.0, np.log(spread / abs(s - t)))  # a small shift has leading zeros to state as well
+        costs += [(1.0, shift, cost + zeros) for shift, cost in _shortened(s - t)]
         if s * t > 0:
             costs += [(scale, 0.0, cost) for scale, cost in _shortened(s / t)]
             costs += [(1 / inverse, 0.0, cost) for inverse, cost in _shortened(t / s)]
@@ -78,20 +84,23 @@ def _maps(seen: Floats, truth: Floats) -> dict[tuple[float, float], float]:
             for scale, cost in _shortened((seen[a] - seen[b]) / (truth[a] - truth[b]))[:5]:
                 costs += [(scale, shift, cost + more) for shift, more in _shortened(seen[a] - scale * truth[a])[:5]]
     cheapest_last = sorted(costs, key=lambda entry: -entry[2])
-    return {(scale, shift): COST_BASE + cost for scale, shift, cost in cheapest_last} | dict.fromkeys(
-        FAMILIAR, COST_FAMILIAR
-    )
+    fitted = {(scale, shift): COST_BASE + cost for scale, shift, cost in cheapest_last}
+    return fitted | dict.fromkeys(FAMILIAR, COST_FAMILIAR) | dict.fromkeys(COMMON, COST_COMMON)
 
 
 def find(corrections: Corrections) -> Finding | None:
     if corrections.levels is not None:
         return None
     seen, truth = corrections.seen, corrections.truth
-    maps, shown = _maps(seen, truth), decimals(seen)
+    maps, shown = _maps(seen, truth, corrections.sound.ruler.spread), decimals(seen)
     scales, shifts = np.array(list(maps)).T
     # A cell that ends in zeros shows fewer decimals than it was rounded to, so a map must also explain most of the move.
     tolerance = np.minimum(STEPS[shown] / 2, np.abs(seen - truth) / 4) + 1e-9 * np.abs(seen)
     misses = np.abs(scales[:, None] * truth + shifts[:, None] - seen) / tolerance
+    # A map that rounds every value to much the same cell, say to zero, is a default and cannot be undone.
+    misses[tolerance > np.abs(scales[:, None]) * np.maximum(corrections.sound.ruler.spread / 3, np.abs(truth) / 10)] = (
+        np.inf
+    )
     nats = saving(misses <= 1, corrections.by_chance()) - np.array(list(maps.values()))
     best = int(np.argmax(nats - 0.3 * np.where(misses <= 1, misses, 0).sum(axis=1)))
     scale, shift, matched = float(scales[best]), float(shifts[best]), misses[best] <= 1
@@ -103,5 +112,10 @@ def find(corrections: Corrections) -> Finding | None:
     usual = int(np.searchsorted(np.cumsum(digits - digits.min()), 0.9 * (digits - digits.min()).sum()))
     key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
     kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
-    fault = Affine(key, kind, _phrase(scale, shift), scale, shift, int(shown[matched].max()), usual, sign)
+    blur = (
+        0.0 if scale == 1 or (scale, shift) in COMMON else float((tolerance / (np.abs(seen) + 1e-300))[matched].min())
+    )
+    fault = Affine(
+        key, kind, _phrase(scale, shift), scale, shift, int(shown[matched].max()), usual, min(blur, 0.002), sign
+    )
     return Finding(float(nats[best]), fault, matched)

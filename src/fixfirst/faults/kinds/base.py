@@ -21,12 +21,13 @@ class Corrections:
     at: Ints  # among the answers
     seen: Floats
     truth: Floats
+    typical: Floats  # 1 for a row drawn by lot, less for one that was picked for being odd
 
     def __len__(self) -> int:
         return len(self.at)
 
     def only(self, keep: Mask) -> "Corrections":
-        return replace(self, at=self.at[keep], seen=self.seen[keep], truth=self.truth[keep])
+        return replace(self, at=self.at[keep], seen=self.seen[keep], truth=self.truth[keep], typical=self.typical[keep])
 
     def name(self, value: float) -> str:
         return f"{value:.10g}" if self.levels is None else str(self.levels[int(value)])
@@ -43,7 +44,10 @@ class Corrections:
         if self.levels is not None:
             return (as_another_row + 1 / len(ruler.support)) / 2
         reach = 2 * np.maximum(np.abs(self.seen - self.truth), ruler.spread)
-        return np.clip(STEPS[decimals(self.seen)] / reach, as_another_row / 2, 1)
+        sound = ruler.support[self.sound.weights > 0]
+        ordinary = (self.seen > sound.min()) & (self.seen < sound.max()) & (self.seen != 0)
+        least = np.maximum(as_another_row / 2, self.share_of_table(self.seen) * ordinary)
+        return np.clip(STEPS[decimals(self.seen)] / reach, least, 1)
 
 
 def saving(matched: Mask, by_chance: Floats) -> Floats:

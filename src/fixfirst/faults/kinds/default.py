@@ -11,6 +11,8 @@ from fixfirst.faults.marginal import Places
 
 COST = 2.0  # nats
 COST_UNFAMILIAR = 2.5  # more, while only one true value has been seen behind it
+COST_NO_SPIKE = 8.0  # more, if the table holds it no more often than the values around it
+NEIGHBOURS = np.array([-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
 COMMON = 0.03  # a stand-in recurs: the further its share of the table falls short of this, the more it costs
 FAMILIAR = re.compile(r"0|-1|-?9{2,}(\.9+)?|-?10{3,}")
 
@@ -34,7 +36,13 @@ def find(corrections: Corrections) -> Finding:
     varied = np.array([np.ptp(corrections.truth[row]) > 0 for row in matched])
     rarity = np.maximum(0, np.log(COMMON / np.maximum(corrections.share_of_table(values), 1e-6)))
     cost = COST + np.where(familiar, 0.5, 1.5) * rarity + COST_UNFAMILIAR * ~(familiar | varied)
-    nats = saving(matched, corrections.by_chance()) - cost
+    ruler = corrections.sound.ruler
+    at = np.searchsorted(ruler.support, values)
+    recurs = ruler.counts[at] > 1.5 * matched.sum(axis=1)
+    if corrections.levels is None and len(ruler.support) > 2 * len(NEIGHBOURS):
+        around = np.pad(ruler.counts, NEIGHBOURS.max())[at[:, None] + NEIGHBOURS.max() + NEIGHBOURS]
+        cost += COST_NO_SPIKE * (ruler.counts[at] < 1.5 * around.max(axis=1)) * ~familiar
+    nats = np.where(recurs | familiar | varied, saving(matched, corrections.by_chance()) - cost, -np.inf)
     best = int(np.argmax(nats))
     name = corrections.name(values[best])
     phrase = f"holds {name} in place of its true value"

@@ -22,9 +22,13 @@ from fixfirst.models.values import Values
 ANY = -1
 SLIP = 0.01  # the chance that an answer gives the wrong class
 TABLE_WORTH = 8000  # rows: the model is never quite right, so the table must not drown the answers without limit
+LEAST_WORTH = 3.0
+NUMBER_PENALTY = 0.2  # light: a model that is too timid leaves flipped labels standing
 LOG_ODDS_PRIOR = (-3.0, 3.0)  # mean and standard deviation, for a rate that nothing else pins down
-SEGMENT_NATS = 9.0  # that a segment must gain
-UNSHOWN_NATS, UNSHOWN_RATE = 12.0, 0.03  # that a flip needs if the answers show only its reverse
+SEGMENT_NATS = 6.0  # that a segment must gain
+UNSHOWN_NATS, UNSHOWN_RATE = 12.0, 0.05  # that a flip needs if the answers show only others
+UNSHOWN_TRIALS = 3
+SEGMENT_CONTRAST = 2.3  # in log odds, unless the answers bear the segment out by themselves
 SEGMENT_TRIALS = 3
 SCATTERED = 3  # so many different flips, seen once each, mean that any class may be recorded as any other
 
@@ -35,6 +39,7 @@ class Flip:
     seen: int  # a class; ANY; or the number of classes, which stands for no label
     segments: tuple[Segment, ...] = ()
     log_odds: tuple[float, ...] = (-3.0,)  # against being recorded rightly: outside the segments, then in each
+    confined: bool = False  # it never happens outside its segments
 
     def covers(self, truth: Ints, seen: Ints, classes: int) -> Mask:
         from_there = truth == self.truth if self.truth != ANY else truth >= 0
@@ -50,6 +55,17 @@ class Labelled:
     seen: Ints
     classes: int
     truth: Ints  # of the answered rows; -1 where the answer gives no class
+
+    @property
+    def penalties(self) -> Floats:
+        penalties = ridge(self.design.width)
+        penalties[1 : self.design.dense.shape[1]] = NUMBER_PENALTY
+        return penalties
+
+    @property
+    def worth(self) -> float:
+        """Of an answer, in rows of the table."""
+        return max(LEAST_WORTH, len(self.seen) / TABLE_WORTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +88,9 @@ class Channel:
         starts = np.cumsum([0, *(len(flip.log_odds) for flip in flips)])
         for k in reversed(range(len(flips))):  # the earlier of two flips that overlap wins
             covered = flips[k].covers(truth, seen, classes)
-            slots[:, covered], owner[covered] = (starts[k] + by_flip[k][first])[:, None], k
+            group = by_flip[k][first]
+            slots[:, covered] = np.where(flips[k].confined & (group == 0), -1, starts[k] + group)[:, None]
+            owner[covered] = k
         return cls(of_row, slots, owner)
 
     def matrices(self, log_odds: Floats) -> Floats:
@@ -102,11 +120,11 @@ class Flips:
 def _fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flips:
     classes, design, shape, size = rows.classes, rows.design, start.coef.shape, start.coef.size
     loss, channel = loss_named("logistic", classes), Channel.of(start.flips, rows.values, classes)
-    penalties, (mean, deviation) = ridge(design.width)[:, None], LOG_ODDS_PRIOR
+    penalties, (mean, deviation) = rows.penalties[:, None], LOG_ODDS_PRIOR
     answered = slice(len(design) - len(rows.truth), None)
     said, worth = (
         np.where(rows.truth[:, None] < 0, 1, np.eye(classes)[rows.truth] + SLIP),
-        max(1.0, len(design) / TABLE_WORTH),
+        rows.worth,
     )
     cell, ones = channel.of_row * (classes + 1) + rows.seen, np.ones(classes)
 
@@ -147,7 +165,7 @@ def _fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flip
 
 def _curvature(rows: Labelled, coef: Floats) -> Curvature:
     nothing, loss = np.zeros((len(rows.design), coef.shape[1])), loss_named("logistic", rows.classes)
-    return Curvature.of(rows.design, loss, coef, nothing, np.ones(len(nothing)), ridge(len(coef)))
+    return Curvature.of(rows.design, loss, coef, nothing, np.ones(len(nothing)), rows.penalties)
 
 
 def shown(seen: Ints, truth: Ints, classes: int) -> tuple[Flip, ...]:
@@ -168,11 +186,17 @@ def shown(seen: Ints, truth: Ints, classes: int) -> tuple[Flip, ...]:
 
 def refit(earlier: Flips, rows: Labelled) -> Flips:
     """The same flips and segments on more answers."""
-    return _fit(earlier, rows, _curvature(rows, earlier.coef), 12)
+    answered, flips = rows.values.take(slice(len(rows.seen) - len(rows.truth), None)), []
+    for flip in earlier.flips:
+        examples = flip.covers(rows.truth, rows.seen[len(rows.seen) - len(rows.truth) :], rows.classes)
+        flips.append(
+            replace(flip, confined=flip.confined and (examples & (groups(flip.segments, answered) == 0)).sum() < 2)
+        )
+    return _fit(replace(earlier, flips=tuple(flips)), rows, _curvature(rows, earlier.coef), 12)
 
 
 def learn(flips: tuple[Flip, ...], coef: Floats, rows: Labelled, atlas: Atlas, target: str) -> Flips:
-    """Fit from `coef`, a model of the labels as seen; then let the table add reverse flips and segments."""
+    """Fit from `coef`, a model of the labels as seen; then let the table add segments, and flips that no answer shows."""
     fitted = Flips(flips, coef)
     for steps in (8, 40):
         curvature = _curvature(rows, fitted.coef)
@@ -180,12 +204,25 @@ def learn(flips: tuple[Flip, ...], coef: Floats, rows: Labelled, atlas: Atlas, t
     specific = [flip for flip in flips if flip.truth != ANY and flip.seen < rows.classes]
     for flip in specific[:4]:
         fitted = _with_segments(fitted, flip, rows, curvature, atlas, target)
-    if rows.classes == 2 and len(specific) == 1:
-        reverse = Flip(specific[0].seen, specific[0].truth)
-        tried = _fit(replace(fitted, flips=(reverse, *fitted.flips)), rows, curvature, 30)
+    for unshown in _unshown(fitted, rows) if specific else ():
+        tried = _fit(replace(fitted, flips=(unshown, *fitted.flips)), rows, curvature, 25)
         if fitted.nats - tried.nats > UNSHOWN_NATS and np.exp(tried.flips[0].log_odds[0]) > UNSHOWN_RATE:
-            return tried
+            curvature = _curvature(rows, tried.coef)
+            fitted = _fit(tried, rows, curvature, 20)
     return fitted
+
+
+def _unshown(fitted: Flips, rows: Labelled) -> list[Flip]:
+    """Of the flips not allowed yet, those in which labels most often contradict the model."""
+    before, after, channel = fitted.chances(rows.values, rows.design, rows.seen, rows.classes)
+    likeliest, shape = before.argmax(axis=1), (rows.classes, rows.classes + 1)
+    surprise = np.minimum(before.max(axis=1) / np.maximum((before * after).sum(axis=1), 1e-9), 5)
+    strength = np.bincount(likeliest * shape[1] + rows.seen, surprise, np.prod(shape)).reshape(shape)
+    strength *= (
+        (channel.owner < 0) * (1 - np.eye(*shape)) / (np.bincount(likeliest, minlength=rows.classes)[:, None] + 20)
+    )
+    best = (np.unravel_index(at, shape) for at in np.argsort(-strength, axis=None, kind="stable")[:UNSHOWN_TRIALS])
+    return [Flip(int(truth), int(seen), (), (-1.5,)) for truth, seen in best if strength[truth, seen] > UNSHOWN_RATE]
 
 
 def _with_segments(
@@ -195,7 +232,7 @@ def _with_segments(
     k = next(k for k, flip in enumerate(fitted.flips) if (flip.truth, flip.seen) == (which.truth, which.seen))
     height = len(rows.design) - len(rows.truth)
     examples, exposed = which.covers(rows.truth, rows.seen[height:], rows.classes), rows.truth == which.truth
-    allowed = ~atlas.about(target)
+    allowed, unsegmented = ~atlas.about(target), fitted
     while len((flip := fitted.flips[k]).segments) < MAX_SEGMENTS and allowed.any():
         _, after, channel = fitted.chances(rows.values, rows.design, rows.seen, rows.classes)
         rest = groups(flip.segments, rows.values) == 0
@@ -212,9 +249,22 @@ def _with_segments(
                 start = replace(fitted, flips=(*fitted.flips[:k], wider, *fitted.flips[k + 1 :]))
                 trials.append((_fit(start, rows, curvature, 14), at))
         best, at = min(trials, key=lambda trial: trial[0].nats, default=(fitted, 0))
-        if fitted.nats - best.nats < SEGMENT_NATS or best.flips[k].log_odds[-1] < best.flips[k].log_odds[0] + 1:
+        if (
+            fitted.nats - best.nats < SEGMENT_NATS + 2 * rows.worth
+            or best.flips[k].log_odds[-1] < best.flips[k].log_odds[0] + 1
+        ):
             break
         fitted = _fit(best, rows, curvature, 30)
         allowed &= atlas.about(atlas.segments[at].column.name)
         allowed[at] = False
-    return fitted
+    if not (flip := fitted.flips[k]).segments:
+        return fitted
+    inside = groups(flip.segments, rows.values)[height:] > 0
+    [shown_nats], _, _ = concentration(inside[None].astype(np.float32), examples * 1.0, exposed * 1.0)
+    # An interaction that the model lacks also looks like a segment, but a mild one.
+    if max(flip.log_odds[1:]) - flip.log_odds[0] < SEGMENT_CONTRAST and shown_nats < np.log(len(allowed)):
+        return unsegmented
+    if (examples & ~inside).any() or np.exp(flip.log_odds[0]) > UNSHOWN_RATE:
+        return fitted
+    confined = replace(flip, confined=True)
+    return _fit(replace(fitted, flips=(*fitted.flips[:k], confined, *fitted.flips[k + 1 :])), rows, curvature, 15)

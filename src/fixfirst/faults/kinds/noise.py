@@ -10,6 +10,7 @@ from fixfirst.faults.marginal import Marginal, Places, heavy_density, spread_of
 
 COST_STRAY = 2.0  # nats, over a value from another row, which has nothing to fit
 COST_ERROR = 2.5
+IMPOSSIBLE = 0.002  # a value's chance among sound cells, over its chance among struck ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +63,16 @@ class Error(Erasing):
 def _error(corrections: Corrections, written: Marginal, key: str, *, relative: bool) -> Error:
     unit = np.abs(corrections.truth) + 1e-3 * written.ruler.spread if relative else 1.0
     errors = (corrections.seen - corrections.truth) / unit
-    bias = float(np.median(errors))
-    if len(errors) < 3 or abs(bias) * np.sqrt(len(errors)) < 3 * spread_of(errors):
+    bias, count = (
+        float(np.quantile(errors, 0.5, weights=corrections.typical, method="inverted_cdf")),
+        corrections.typical.sum(),
+    )
+    if count < 3 or abs(bias) * np.sqrt(count) < 3 * spread_of(errors):
         bias = 0.0
     apart = np.abs(errors - bias)
-    size = float(np.sqrt(np.mean(np.minimum(apart, 4 * np.median(apart)) ** 2))) or 0.1 * abs(bias)
+    size = float(
+        np.sqrt(np.average(np.minimum(apart, 4 * np.median(apart)) ** 2, weights=corrections.typical))
+    ) or 0.1 * abs(bias)
     typical = float(np.median(np.abs(errors)))
     phrase = f"is off by about {typical:.0%}" if relative else f"is off by about {float(f'{typical:.2g}'):g}"
     return Error(key, "noise", phrase + ", at random" * (bias == 0), written, bias, size, relative)
@@ -79,11 +85,10 @@ def _stray_nats(corrections: Corrections) -> float:
         vague = Marginal.seeded(ruler, seen).writing(ruler.locate(seen)) / (
             np.abs(seen - corrections.truth) + ruler.spread
         )
-        return float(np.log(vague[0] / 4))
+        return float(corrections.typical @ np.log(vague / 4))
     halves = np.argsort(np.argsort(seen, kind="stable"), kind="stable") % 2 == 0
-    return sum(
-        float(np.log(Marginal.seeded(ruler, seen[~h]).mass(ruler.locate(seen[h]))).sum()) for h in (halves, ~halves)
-    )
+    chances = ((h, Marginal.seeded(ruler, seen[~h]).mass(ruler.locate(seen[h]))) for h in (halves, ~halves))
+    return sum(float(corrections.typical[h] @ np.log(chance)) for h, chance in chances)
 
 
 def find(corrections: Corrections) -> Erasing:
@@ -92,12 +97,16 @@ def find(corrections: Corrections) -> Erasing:
     seeds, places = Marginal.seeded(ruler, corrections.seen), ruler.locate(corrections.seen)
     if corrections.levels is not None:
         return Stray(key, "confusion", "holds another category, at random", seeds, seeds)
+    typical = corrections.typical
+    # However few and odd the examples, a value that no sound cell comes near is not another row's.
+    impossible = corrections.sound.mass(places) < IMPOSSIBLE * seeds.mass(places)
+    foreign = bool(impossible.mean() >= 0.5)
     options: list[tuple[float, Erasing]] = [
-        (float(np.log(corrections.sound.mass(places)).sum()), Shuffled(key, "noise", "holds another row's value")),
+        (float(typical @ np.log(corrections.sound.mass(places))), Shuffled(key, "noise", "holds another row's value")),
         (_stray_nats(corrections) - COST_STRAY, Stray(key, "noise", "holds a stray value", seeds, seeds)),
     ]
     for relative in (False, True)[: min(2, len(corrections) - 1)]:
         error = _error(corrections, seeds, key, relative=relative)
         chances = error.density(corrections.seen, corrections.truth) * seeds.writing(places)
-        options.append((float(np.log(chances + 1e-250).sum()) - COST_ERROR - relative, error))
-    return max(options, key=lambda option: option[0])[1]
+        options.append((float(typical @ np.log(chances + 1e-250)) - COST_ERROR - relative, error))
+    return max(options[foreign:], key=lambda option: option[0])[1]

@@ -23,7 +23,7 @@ class Bins:
             return cls(
                 ruler, np.minimum(np.argsort(np.argsort(-weights, kind="stable"), kind="stable"), count - 1), None
             )
-        held = np.flatnonzero(weights > 0.3 * np.maximum(ruler.counts, 1))
+        held = np.flatnonzero((weights > 0.3 * np.maximum(ruler.counts, 1)) | (weights >= 1))
         capped = weights[held]
         for _ in range(6):
             capped = np.minimum(capped, capped.sum() / min(count, len(held)))

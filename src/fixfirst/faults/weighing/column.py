@@ -25,7 +25,7 @@ from fixfirst.faults.weighing.bins import Bins
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Column
 
-NEGLIGIBLE = 0.02  # a cell less likely than this to be sound is never trained on as it stands
+NEGLIGIBLE = 0.06  # a cell less likely than this to be sound is never trained on as it stands
 WILD_NEGLIGIBLE = 0.8  # the same for a wild value: keeping one wrongly costs far more than replacing one wrongly
 WILD = 4.0  # standard deviations
 
@@ -190,8 +190,8 @@ class Verdicts:
         shares: Floats = chances / chances.sum(axis=1, keepdims=True)
         return shares
 
-    def draw(self, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> Floats:
-        """A true value for each row. Unless it `imputes`, a value that was erased is left missing."""
+    def draw(self, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> tuple[Floats, Mask]:
+        """A true value for each row, and which were erased. Unless it `imputes`, a value that was erased is left missing."""
         weigher, of_row = self.weigher, self.cases.of_row
         drawn = self.seen[of_row]
         running = np.cumsum(self.cautious, axis=0)
@@ -208,7 +208,7 @@ class Verdicts:
                 drawn[rows] = weigher.bins.donors(weigher.sound, chosen[1], within)
             else:
                 drawn[rows] = self.undone(k)[of_row[rows]]
-        return drawn
+        return drawn, np.array([False, *(isinstance(fault, Erasing) for fault in weigher.faults)])[cause]
 
     def best(self) -> tuple[Floats, Floats, Ints]:
         """Per case: the likeliest value other than the one seen, its chance, and the likeliest fault."""

@@ -23,7 +23,8 @@ from fixfirst.models.values import Values
 TABLE_WORTH = 300
 WORK = 150_000  # cases times rounds of fitting
 FREE_ROUNDS = 3  # before the garrote: values that the first guess missed need these to be recognised as sound
-MAX_BINS = 40
+MAX_BINS = 48
+STRAY_ROWS = 0.5  # in each stratum, spread over all bins: no value is ever ruled out
 TILT_NATS = 2.0
 
 
@@ -103,17 +104,14 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
     if strict and strata > 1:
         blind = [k for k, kernel in enumerate(weigher.kernels) if kernel is None and k not in cases.undone]
         rivals = tally(bins[-1], shown * verdicts.causes[[1 + k for k in blind]].sum(axis=0), width)
-        sound = tally(bins[-1], shown * verdicts.causes[0], width)
-        table = table * np.maximum(garrote(table, np.minimum(rivals, _visible(verdicts, rivals, sound))), 0.05)
+        mistakable = verdicts.causes[0] * (1 - verdicts.causes[0]) @ shown / max((1 - verdicts.causes[0]) @ shown, 1e-9)
+        table = table * np.maximum(garrote(table, rivals * min(1.0, 4 * mistakable)), 0.05)
+        if weigher.bins.edges is not None:  # a lone row does not vouch for itself, but its neighbours may
+            around = sum(np.pad(table, 1)[s : s + strata, b : b + width] for s in range(3) for b in range(3)) - table
+            table = np.maximum(table - 1, 0) + np.minimum(np.maximum(around - 1, 0) / 8, 1)
     overall = table.sum(axis=0) + 0.5
-    smoothed: Floats = table + 1.0 * overall / overall.sum()
+    smoothed: Floats = table + STRAY_ROWS * overall / overall.sum()
     return smoothed / smoothed.sum(axis=1, keepdims=True)
-
-
-def _visible(verdicts: Verdicts, rivals: Floats, sound: Floats) -> Floats:
-    """Rival cells, as far as they can be mistaken for sound ones: not so when the value alone gives them away."""
-    mixed = verdicts.causes[0] * (1 - verdicts.causes[0])
-    return rivals * min(1.0, 4 * float(mixed.sum()) / max(float((1 - verdicts.causes[0]).sum()), 1e-9))
 
 
 def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, cases: Cases, *, settle: int) -> Verdicts:

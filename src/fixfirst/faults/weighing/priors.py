@@ -110,6 +110,11 @@ def _regression(design: Design, own: Mask, y: Floats, weights: Floats, plain: Fl
 
     coef = _ridge(design, own, y, weights)
     left = (y - design.times(coef))[:, 0]
+    # Faulty cells that look ordinary are still here. As many of the worst misses are let go.
+    if (faulty := min(1 - weights.mean(), 0.3) if len(weights) else 0) > 0.01:
+        weights = weights / (1 + (left / (1.5 * np.quantile(np.abs(left), 1 - faulty) + 1e-9)) ** 4)
+        coef = _ridge(design, own, y, weights)
+        left = (y - design.times(coef))[:, 0]
     if len(left) < 200 or not len(inputs):
         return Predictor(coef)
     trees = train(TREES, Dataset(plain[:, inputs], left, weight=weights, params=TREES))

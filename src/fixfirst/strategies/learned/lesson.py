@@ -26,7 +26,7 @@ from fixfirst.strategies.base import Ledger, Lesson, Work
 from fixfirst.strategies.learned.choosing import Suspicion, picks
 from fixfirst.strategies.learned.rows import Proposer, Versioner, encoded
 from fixfirst.strategies.learned.training import Training
-from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.schema import ROW, Block, Schema
 
 BATCH = 50
 
@@ -113,7 +113,11 @@ class LearnedLesson:
     def versioner(self) -> Versioner:
         training = self.training
         return Versioner(
-            Proposer(training.learning.text, training.learning.repairs), training.known, self.work.seed, training.draws
+            Proposer(training.learning.text, training.learning.repairs),
+            training.known,
+            training.distrust,
+            self.work.seed,
+            training.draws,
         )
 
     def model(self, *, quick: bool = False) -> LinearModel:
@@ -145,11 +149,8 @@ class LearnedLesson:
                 rows.design.times(training.fit[0] + step)[:height] for step in (0.0, training.correction.step)
             )
             y = y + training.encoder.outputs(training.loss.predict(after) - training.loss.predict(before))
-        encoder = replace(
-            Encoder.fit(arrived, replace(schema, target=None, task=None), weights),
-            schema=schema,
-            classes=training.encoder.classes,
-        )
+        encoder = Encoder.fit(arrived, Schema(tuple(schema.features)), weights)
+        encoder = replace(encoder, schema=schema, classes=training.encoder.classes)
         return LinearModel(
             encoder, self.work.loss, minimise(encoder.design(arrived), training.loss, y, weights, training.penalty)[0]
         )

@@ -16,6 +16,7 @@ from fixfirst.faults.text import TextRepairs
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.values import Values, positions
 from fixfirst.strategies.base import WEIGHT
+from fixfirst.strategies.learned.distrust import Distrust
 from fixfirst.tables.schema import ROW, Block
 
 SLIGHT = 0.01  # a class with less chance than this gets no row of its own in a training set
@@ -44,7 +45,10 @@ class Known:
             classes = class_of(self.truth, target, repairs.classes)[answer[said]]
             chances[at[said]] = np.eye(len(repairs.classes) + 1)[classes, :-1]
         weights[at[self.dropped[answer]]] = 0
-        return Versions(values.having(arrays), chances, weights, versions.of)
+        imputed = {name: cells.copy() for name, cells in versions.imputed.items()}
+        for name, cells in imputed.items():
+            cells[at[self.usable[name][answer]]] = False
+        return replace(versions, values=values.having(arrays), chances=chances, weights=weights, imputed=imputed)
 
 
 def encoded(versions: Versions, encoder: Encoder, seed: int, of: Ints | None = None) -> Encoded:
@@ -91,12 +95,13 @@ class Proposer:
 class Versioner:
     proposer: Proposer
     known: Known
+    distrust: Distrust
     seed: int
     draws: int
 
     def versions(self, block: Block) -> Versions:
         _, weighed = self.proposer.weigh(block)
-        return self.known.into(weighed.versions(self.seed, self.draws), self.proposer.repairs)
+        return self.distrust.applied(self.known.into(weighed.versions(self.seed, self.draws), self.proposer.repairs))
 
     def __call__(self, block: Block) -> Block:
         """A doubtful label becomes one row per class."""

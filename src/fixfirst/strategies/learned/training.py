@@ -18,6 +18,7 @@ from fixfirst.models.losses import Loss, loss_named
 from fixfirst.models.solver import descend, minimise, objective, ridge
 from fixfirst.models.values import Values
 from fixfirst.strategies.base import Work
+from fixfirst.strategies.learned.distrust import Distrust
 from fixfirst.strategies.learned.rows import Known, encoded
 
 ROWS_TO_DRAW = 30_000  # a smaller table has its doubtful rows drawn several times, to keep the draws' noise down
@@ -63,8 +64,21 @@ class Training:
         return loss_named(self.work.loss, len(self.encoder.classes))
 
     @cached_property
+    def _trusting(self) -> tuple[Encoded, Floats, Curvature]:
+        rows = encoded(self.versions, self.encoder, self.work.seed)
+        return rows, *minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty)
+
+    @cached_property
+    def distrust(self) -> Distrust:
+        rows, coef, _ = self._trusting
+        return Distrust.of(
+            self.versions, self.loss.at(rows.design.times(coef), rows.y)[0], rows.weights, self.work.schema.target
+        )
+
+    @cached_property
     def rows(self) -> Encoded:
-        return encoded(self.versions, self.encoder, self.work.seed)
+        rows = self._trusting[0]
+        return replace(rows, weights=rows.weights * self.distrust.factors(self.versions))
 
     @cached_property
     def penalty(self) -> float:
@@ -73,8 +87,13 @@ class Training:
 
     @cached_property
     def fit(self) -> tuple[Floats, Curvature]:
-        rows = self.rows
-        return minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty)
+        rows, (_, coef, curvature) = self.rows, self._trusting
+        if not self.distrust.columns:
+            return coef, curvature
+        return minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty, coef)
+
+    def _encoded(self, versions: Versions, of: Ints | None = None) -> Encoded:
+        return encoded(self.distrust.applied(versions), self.encoder, self.work.seed, of)
 
     @cached_property
     def fold_coefs(self) -> list[Floats]:
@@ -95,7 +114,7 @@ class Training:
         folds, table_folds = fold_of(seed, material.seen.rows), fold_of(seed, material.table.rows)
         answered = learning.weighed(material.seen, slice(height, None)).versions(seed, AUDIT_DRAWS)
         true = encoded(self.known.into(answered, learning.repairs), self.encoder, seed)
-        unseen, table = [encoded(answered, self.encoder, seed)], [encoded(self.unanswered, self.encoder, seed)]
+        unseen, table = [self._encoded(answered)], [self._encoded(self.unanswered)]
         for fold in range(FOLDS):
             if changed := self._without(fold, folds, np.flatnonzero(table_folds == fold)):
                 table_at, held = np.flatnonzero(table_folds == fold), np.flatnonzero(folds == fold)
@@ -105,7 +124,7 @@ class Training:
                 ):
                     versions = learning.weighed(values, at + offset, changed[0]).versions(seed, draws)
                     parts[0] = replace(parts[0], weights=parts[0].weights * (parts[0].folds != fold))
-                    parts.append(encoded(versions, self.encoder, seed, at))
+                    parts.append(self._encoded(versions, at))
         assert len(self.audit.weights) == count
         return Trial(
             self.loss, self.encoder.classes, self.work.engine.height, self.audit, joined(table), joined(unseen), true
