@@ -50,7 +50,7 @@ def quality(status: Status) -> list[Figure]:
             s.wrong_cells,
             s.wrong_cells_interval,
             whole,
-            "Cells that are still wrong in the cleaned table.",
+            "Counted after the repairs.",
         ),
     )
     return [Figure(label, value, *rest) for label, value, *rest in candidates if value is not None]

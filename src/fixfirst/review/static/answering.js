@@ -76,6 +76,7 @@ export async function answer(verdict, checked = []) {
   landOnWaiting();
   const saved = await send("answer", { row: row.row, verdict, cells: [...texts] });
   if (store.unsent.get(row.row) === given) store.unsent.delete(row.row);
+  if (saved && verdict === "drop") notify(`Row ${whole(row.row)} is dropped. Z takes that back.`);
   if (saved) return changed();
   setDraft(row, draft);
   landOnRow(row.row);

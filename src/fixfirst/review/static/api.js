@@ -7,7 +7,11 @@ export class Disconnected extends Error {}
 
 export async function request(path, query = {}, body = undefined) {
   const given = Object.entries({ ...query, token }).filter(([, setting]) => setting !== null);
-  const sending = body && { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const sending = body && {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers: { "Content-Type": "application/json" },
+  };
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, sending).catch(() => null);
   if (!response || response.status === 403) {
     throw new Disconnected(

@@ -39,7 +39,11 @@ const GROUPS = {
     later: [["PageDown"], "Later batch", turn(1)],
   },
   Elsewhere: {
-    patterns: [["p"], "To the patterns and back. There, A accepts, R rejects, and V steps through the values to veto", turnToPatterns],
+    patterns: [
+      ["p"],
+      "To the patterns and back. There, A accepts, R rejects, and V steps through the values to veto",
+      turnToPatterns,
+    ],
     help: [["?"], "These keys", () => byId("help").showModal()],
   },
 };
@@ -55,7 +59,8 @@ function run(name) {
 function press({ key: typed, target, repeat, ctrlKey, metaKey, altKey }) {
   const key = typed.length === 1 ? typed.toLowerCase() : typed;
   const name = BY_KEY.get(key);
-  if (target.closest("dialog, [popover]") || altKey || ((ctrlKey || metaKey) && name !== "undo")) return false;
+  if (document.querySelector("dialog[open], :popover-open") || altKey || ((ctrlKey || metaKey) && name !== "undo"))
+    return false;
   if (repeat && !key.startsWith("Arrow")) return key !== "Tab";
   if (target.closest("button") && (key === "Enter" || key === " ")) return false;
   if (target.closest("#patterns") && name !== "undo" && !(name in GROUPS.Elsewhere)) return patternKey(key);

@@ -9,8 +9,16 @@ import { activeRow, answerTo, store } from "./store.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
-const WITH_SUGGESTION = [["accept", "Accept", "A"], ["keep", "Keep", "K"]];
-const WITHOUT = [["edit", "Edit", "E"], ["empty", "Missing", "Del"], ["uncheck", "Can’t tell", "X"], ["keep", "Keep", "K"]];
+const WITH_SUGGESTION = [
+  ["accept", "Accept", "A"],
+  ["keep", "Keep", "K"],
+];
+const WITHOUT = [
+  ["edit", "Edit", "E"],
+  ["empty", "Missing", "Del"],
+  ["uncheck", "Can’t tell", "X"],
+  ["keep", "Keep", "K"],
+];
 const [dock, doubts, record] = [byId("dock"), byId("doubts"), byId("record")];
 let revealed = null;
 
@@ -65,7 +73,9 @@ export function drawDock() {
   byId("row-why").textContent = why(row);
   dock.classList.toggle("with-record", showsPart());
   dock.style.setProperty("--columns", cells.length);
-  redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () => (marked.length ? marked.map(card) : [calm(row)]));
+  redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () =>
+    marked.length ? marked.map(card) : [calm(row)],
+  );
   redraw(record, [row.row, marked], () => cells.map(field));
   for (const part of [...doubts.children, ...record.children]) {
     part.classList.toggle("current", part.dataset.column === String(store.column));

@@ -31,7 +31,12 @@ function place() {
   cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
   const { left, top, width } = cursorCell().getBoundingClientRect();
   const wide = Math.min(innerWidth - 16, Math.max(width, input.value.length > 40 ? 480 : 260));
-  const style = { left: Math.max(8, Math.min(left, innerWidth - wide - 8)), top, width: wide, maxHeight: innerHeight - top - 8 };
+  const style = {
+    left: Math.max(8, Math.min(left, innerWidth - wide - 8)),
+    top,
+    width: wide,
+    maxHeight: innerHeight - top - 8,
+  };
   for (const [name, pixels] of Object.entries(style)) editor.style[name] = `${pixels}px`;
 }
 
@@ -51,7 +56,11 @@ function offer(found, choice = -1) {
   [options, chosen] = [found, choice];
   const option = (text, index) => {
     const mousedown = (event) => (event.preventDefault(), close(text));
-    return el("li", { id: `option-${index}`, role: "option", "aria-selected": `${index === chosen}`, mousedown }, value(text));
+    return el(
+      "li",
+      { id: `option-${index}`, role: "option", "aria-selected": `${index === chosen}`, mousedown },
+      value(text),
+    );
   };
   list.replaceChildren(...options.map(option));
   input.setAttribute("aria-activedescendant", chosen < 0 ? "" : `option-${chosen}`);
@@ -94,6 +103,7 @@ input.addEventListener("input", () => {
 });
 
 // A click elsewhere sets the cell, and must do so before that click moves the cursor.
-const leave = ({ target }) => editing && !editor.contains(target) && close(input.value === editing.asTyped ? undefined : typedText());
+const leave = ({ target }) =>
+  editing && !editor.contains(target) && close(input.value === editing.asTyped ? undefined : typedText());
 document.addEventListener("mousedown", leave, { capture: true });
 document.addEventListener("focusin", leave);

@@ -5,7 +5,7 @@ import { byId, el, redraw, value, whole } from "./dom.js";
 import { cellsOf, draftOf } from "./drafts.js";
 import { answerTo, rows, store } from "./store.js";
 
-const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 48, 240, 22]; // pixels; the gutter also holds the row's number
+const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 56, 240, 22]; // pixels; the gutter also holds the row's number
 const VERDICTS = {
   waiting: ["", "not answered"],
   draft: ["✎", "not saved yet"],
@@ -47,8 +47,8 @@ const widthOf = (text) => ruler.measureText((text || "empty").slice(0, 80).repla
 /** Widths are fixed for the batch, so that nothing shifts under the eye when a suggestion arrives. */
 function layOut() {
   ruler.font = `500 13.5px ${getComputedStyle(grid).fontFamily}`;
-  const needed = store.table.columns.map(({ name, checkable }, column) =>
-    Math.max(widthOf(name) - PADDING / 4, checkable ? 0 : widthOf("read-only"), ...rows().map((row) => widthOf(row.cells[column]))),
+  const needed = store.table.columns.map(({ name }, column) =>
+    Math.max(widthOf(name) - PADDING / 4, ...rows().map((row) => widthOf(row.cells[column]))),
   );
   clipped = needed.some((width) => width > WIDEST);
   const gutter = Math.ceil(GUTTER + 0.9 * ruler.measureText(whole(store.table.rows)).width);
@@ -57,12 +57,20 @@ function layOut() {
   viewport.style.scrollPaddingLeft = `${gutter}px`;
   const heads = [el("th.gutter", {}, "Row"), ...store.table.columns.map(head)];
   heads.forEach((cell, index) => (cell.style.width = `${widths[index]}px`));
-  return [el("thead", {}, el("tr", {}, heads)), el("tbody", {}, rows().map(() => el("tr")))];
+  return [
+    el("thead", {}, el("tr", {}, heads)),
+    el(
+      "tbody",
+      {},
+      rows().map(() => el("tr")),
+    ),
+  ];
 }
 
 function head({ name, role, checkable }) {
-  const note = [name === store.table.target && "target", !checkable && "read-only"].filter(Boolean).join(", ");
-  return el(`th.${role === "number" ? "number" : ""}`, { title: name }, note && el("small", {}, note), name);
+  const note = name === store.table.target ? el("small.target", {}, "target") : !checkable && el("small", {}, "locked");
+  const title = checkable ? name : `${name} (read-only)`;
+  return el(`th.${role === "number" ? "number" : ""}`, { title }, note, name);
 }
 
 function gutter(row) {

@@ -21,7 +21,12 @@ function example(pattern, { before, after }) {
     title: "Leave this value alone, and keep the rest of the pattern",
     click: () => decide(pattern, "reject", before),
   };
-  return el("li", {}, change(before, after, { blank: "not known" }), before !== null && el("button.quiet", attributes, "Veto"));
+  return el(
+    "li",
+    {},
+    change(before, after, { blank: "not known" }),
+    before !== null && el("button.quiet", attributes, "Veto"),
+  );
 }
 
 function veto(pattern, text) {
@@ -42,8 +47,19 @@ function card(pattern) {
     `article.card.${decision ?? ""}`,
     { tabindex: 0, "data-key": key, "data-part": "card" },
     el("h3", {}, sentence),
-    el("ul", {}, shown.map((one) => example(pattern, one)), vetoed.map((text) => veto(pattern, text))),
-    el("footer", {}, el("span.soft", {}, `about ${counted(rows, "row")}`), button("reject", "Reject"), button("accept", "Accept")),
+    el(
+      "ul",
+      {},
+      shown.map((one) => example(pattern, one)),
+      vetoed.map((text) => veto(pattern, text)),
+    ),
+    el(
+      "footer",
+      {},
+      el("span.soft", {}, `about ${counted(rows, "row")}`),
+      button("reject", "Reject"),
+      button("accept", "Accept"),
+    ),
   );
 }
 
