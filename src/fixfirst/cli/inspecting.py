@@ -71,7 +71,7 @@ def history(args: Args) -> None:
         say_json([status.to_json() for status in rounds])
     elif rounds:
         shown = [figures(status) for status in rounds]
-        names = list(dict.fromkeys(name for round in reversed(shown) for name in round))
+        names = list(dict.fromkeys(name for round in reversed(shown) for name in round if name != "loss"))
         lines = [
             [s.reviewed, s.corrected, *(known.get(name, "-") for name in names), "stop" if s.should_stop else "go on"]
             for s, known in zip(rounds, shown, strict=True)

@@ -78,8 +78,8 @@ def _watch() -> None:
         say_paragraph(pattern.sentence, "  - ")
     say()
     say_paragraph(
-        "The cells still wrong are those whose truth the table does not hold, such as the score behind a 999. "
-        "fixfirst does not guess them into the table, but the model allows for them."
+        "The cells still wrong are those that the table cannot settle: the score behind a 999, or which of Glasgow's "
+        "loans really defaulted. No guess at them goes into the table, but the model allows for them."
     )
     say()
     say_paragraph(last.status.reason)
@@ -88,6 +88,7 @@ def _watch() -> None:
         f"Reviewing all {last.status.rows:,} would give {best:.1%}.",
         style="bold",
     )
+    say()
     hint("Be the reviewer yourself", "demo", "--review")
     hint("Try your own table", "review", "TABLE.csv", "--target", "COLUMN")
 

@@ -1,7 +1,7 @@
 """Everything that the command prints.
 
-Results go to standard output. Progress and hints go to standard error, and only on a terminal. Every line
-passes through `harmless`, since cells, column names and file names may hold terminal escapes.
+Results go to standard output and complaints to standard error. Progress, hints and colour are for a terminal only.
+Every line passes through `harmless`, since cells, column names and file names may hold terminal escapes.
 """
 
 import io
@@ -96,11 +96,10 @@ def working(doing: str) -> Iterator[Callable[[str], None]]:
     if not _watched():
         yield lambda _: None
         return
-    from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with Progress(*columns, transient=True) as bar:
         task = bar.add_task(harmless(doing), total=None)
         yield lambda words: bar.update(task, description=harmless(words))
 
@@ -110,10 +109,10 @@ def _watched() -> bool:
 
 
 def _write(stream: TextIO, line: str, style: str) -> None:
-    if style and stream.isatty():
-        from rich.console import Console
+    if style and _watched():
+        from rich import get_console
 
-        Console(file=stream).out(harmless(line), style=style, highlight=False)
+        get_console().out(harmless(line), style=style, highlight=False)  # the spinner's console, which makes room
     else:
         print(harmless(line), file=stream)
 

@@ -10,7 +10,7 @@ from fixfirst.loop import Loop
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 
-BATCH, BUDGET = 50, 400
+BATCHES = (5, 5, 10, 30, 50, 100, 100, 100)  # small at first, where most is learned
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,20 @@ class Round:
 
 
 def rounds() -> Iterator[Round]:
-    """The state before any answer, and after each batch until the advice is to stop or the budget is spent."""
+    """The state before any answer, and after each batch until the advice is to stop."""
     dirty, truth = tables()
     loop = Loop(dirty, target=TARGET, id=ID)
-    while True:
-        status = loop.status()
+
+    def measured() -> Round:
         wrong = sum(int(column.ne_missing(truth[column.name]).sum()) for column in loop.cleaned())
-        yield Round(status, loop.patterns(), wrong, _accuracy(loop))
-        if status.should_stop or status.reviewed >= BUDGET:
+        return Round(loop.status(), loop.patterns(), wrong, _accuracy(loop))
+
+    yield measured()
+    for size in BATCHES:
+        loop.submit(reviewer(loop.next_batch(size)))
+        yield measured()
+        if loop.status().should_stop:
             return
-        loop.submit(reviewer(loop.next_batch(BATCH)))
 
 
 def best_accuracy() -> float:
