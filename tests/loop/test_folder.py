@@ -36,6 +36,7 @@ def edit(folder, statement, *values):
         ({"target": None}, "needs a target"),
         ({"seed": "one"}, "seed"),
         ({"engine": 4}, "engine"),
+        ({"engine": "nonsense://127.0.0.1:1"}, "tcp://HOST:PORT"),
         ({"rules": "absent.toml"}, "absent.toml"),
         ({"rules": 4}, "rules"),
         ({"read": {"separator": ";"}}, "separator"),

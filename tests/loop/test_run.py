@@ -85,9 +85,11 @@ def test_a_run_ends_with_the_table(start, dirty, cleaner, truth):
 
 
 def test_a_run_stops_when_cleaning_is_not_worth_it(start, truth, cleaner, asked):
-    status = start(truth.drop("_row"), strategy=None).run(cleaner, batch_size=200)
+    loop = start(truth.drop("_row"), strategy=None)
+    status = loop.run(cleaner, batch_size=200)
     assert status.should_stop
-    assert status.reason.startswith("More cleaning is not worth it.")
+    assert status.reason == loop.status().reason
+    assert not any(earlier.should_stop for earlier in loop.history()[:-1])
     assert len(asked) < truth.height
 
 

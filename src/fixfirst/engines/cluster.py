@@ -57,6 +57,7 @@ def mapper_for(engine: Any) -> Mapper:
         return map
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise WorkError("A cluster needs Dask. Install it with `pip install 'fixfirst[dask]'`.") from None
     if isinstance(engine, Client):
@@ -64,6 +65,9 @@ def mapper_for(engine: Any) -> Mapper:
     if not isinstance(engine, str):
         raise WorkError(f"The engine must be a dask.distributed Client or a scheduler's address, not {engine!r}.")
     try:
+        get_address_host_port(engine)  # a Client that is given a malformed address hangs when it is collected
         return Cluster(Client(engine, timeout=CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise WorkError(f"No Dask scheduler answers at {engine} ({error}). Check its address.") from error
+    except (OSError, ValueError, NotImplementedError) as error:
+        raise WorkError(
+            f"No Dask scheduler answers at {engine} ({error}). Give its address as tcp://HOST:PORT."
+        ) from error

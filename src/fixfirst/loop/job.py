@@ -136,9 +136,10 @@ class Job:
                 raise WorkError(f"The frame has no {ROW!r} column. Give a batch, or a list of row numbers.")
             given = given[ROW]
         rows = np.atleast_1d(np.asarray(sorted(given) if isinstance(given, set | frozenset) else given))
-        if len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= self.source.height):
+        unknown = rows[(rows < 0) | (rows >= self.source.height)] if rows.dtype.kind in "iu" else rows
+        if len(unknown):
             raise WorkError(
-                f"Rows are named by their {ROW!r}, a whole number from 0 to {self.source.height - 1:,}; "
-                f"these run from {rows.tolist()[0]!r} to {rows.tolist()[-1]!r}."
+                f"The table has no row {unknown.tolist()[0]!r}. Rows are named by their {ROW!r}, a whole number from 0 "
+                f"to {self.source.height - 1:,}."
             )
         return rows.astype(np.int64)

@@ -108,7 +108,7 @@ class Loop(Reviewing):
             if progress is not None:
                 progress(self.status())
         status = self.status()
-        return replace(status, reason=f"{why} {status.reason}")
+        return replace(status, reason=f"{why} {status.reason}".strip())
 
     def patterns(self) -> list[Pattern]:
         """What was learned about how the table went wrong, in words."""

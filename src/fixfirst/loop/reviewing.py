@@ -192,7 +192,10 @@ class Reviewing:
     def _run(self, cleaner: Callable[[Any], Any] | None, budget: int | None, size: int | None, stop: bool) -> Run:
         if cleaner is None and (self._job.rules is None or self.strategy.rules_first):
             why = "there are no rules" if self._job.rules is None else "the rules have already been through every row"
-            raise WorkError(f"Give `run` a cleaner, a function from a batch to its corrected rows: {why}.")
+            raise WorkError(
+                f"A run needs a cleaner, since {why}. Give a function from a batch to its corrected rows; to the "
+                "command, as --cleaner MODULE:FUNCTION."
+            )
         if cleaner is not None and not callable(cleaner):
             raise WorkError(f"The cleaner must be a function from a batch to its corrected rows, not {cleaner!r}.")
         budget = None if budget is None else whole_number("budget", budget, 0)

@@ -26,7 +26,7 @@ class Run:
     unanswered: set[int] = field(default_factory=set)  # asked for in this run, and missing from the reply
 
     def step(self) -> str | None:
-        """Call the cleaner once and save its answers; or say why the run ends.
+        """Call the cleaner once and save its answers; or say why the run ends, beyond what the status says.
 
         Runs on one folder take turns, so that none mistakes the rows that another has in flight for lost ones.
         """
@@ -36,7 +36,7 @@ class Run:
             if left is not None and left <= 0:
                 return f"The budget of {self.budget:,} rows is spent."
             if self.stop and state.standing and self.learning.checkpoint(state).status.should_stop:
-                return "More cleaning is not worth it."
+                return ""  # the status says why
             rows = self._waiting(state, left) or self.learning.draw(self.batch_size, most=left).tolist()
             if not rows:
                 return "No row is left to ask for."
