@@ -57,7 +57,7 @@ def mapper_for(engine: Any) -> Mapper:
         return map
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise WorkError("A cluster needs Dask. Install it with `pip install 'fixfirst[dask]'`.") from None
     if isinstance(engine, Client):
