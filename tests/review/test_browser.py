@@ -100,6 +100,20 @@ def test_undo_goes_back_row_by_row_and_across_batches(page, scripted):
     assert list(site.said()) == [0, 1, 2, 3]
 
 
+def test_a_row_of_an_earlier_batch_is_answered_again(page, scripted):
+    site = scripted()
+    visit(page, site)
+    press(page, "Enter s s s s s")
+    on_row(page, 6)
+    press(page, "PageUp")
+    on_row(page, 0)
+    press(page, "Home ArrowRight 9 Enter Enter")
+    expect(line(page, 0)).to_have_attribute("data-verdict", "ok")
+    press(page, "Enter")
+    on_row(page, 6)
+    assert site.said()[0] == ("ok", {"town": "Leeds", "rooms": "9", "code": "007"})
+
+
 def test_a_pattern_is_vetoed_for_one_value_accepted_and_rejected(page, scripted):
     site = scripted()
     visit(page, site)

@@ -34,12 +34,12 @@ export function acceptCell() {
 }
 
 /**
- * What Enter does now: `{label}` to save the row, or `{label, column}` to turn to a cell first. A suggestion is
- * never saved unseen, and a row of the audit is saved only when all of it has been shown.
+ * What Enter does now: it moves on if the row is `done`, turns to a `column` if one needs a look, or else saves.
+ * A suggestion is never saved unseen, and a row of the audit is saved only when all of it has been shown.
  */
 export function nextStep() {
   const row = activeRow();
-  if (answerTo(row) && !draftOf(row)) return { label: "Next row" };
+  if (answerTo(row) && !draftOf(row)) return { label: "Next unanswered row", done: true };
   const cells = cellsOf(row).filter(checkable);
   const undecided = cells.find((cell) => cell.state === "open");
   if (undecided) return { label: "Decide the marked cell", column: undecided.column, undecided: true };
@@ -57,8 +57,10 @@ export function save() {
     notify(`Decide this cell first: ${activeCell().doubt.known ? "A accepts, " : ""}K keeps, E edits.`);
   } else if (step.column !== undefined) {
     moveTo(store.at, step.column);
-  } else if (answerTo(row) && !draftOf(row)) {
-    landOnWaiting();
+  } else if (step.done) {
+    const { waitingBatch, batch } = store.state;
+    if (rows().every(answerTo) && ![null, batch.number].includes(waitingBatch)) open({ batch: waitingBatch });
+    else landOnWaiting();
   } else {
     const checked = cellsOf(row).filter((cell) => checkable(cell) && looked(cell) && cell.state !== "unsure");
     answer(checked.length ? "ok" : "skip", checked);
@@ -118,8 +120,8 @@ export async function undo() {
     setDraft(activeRow(), undefined);
     return land(store.at);
   }
-  if (!(await send("undo", {}))) return;
-  const { undone } = store.state;
+  const undone = (await send("undo", {}))?.undone;
+  if (undone === undefined) return;
   if (!rows().some((row) => row.row === undone)) await open({ row: undone });
   landOnRow(undone);
 }

@@ -77,7 +77,7 @@ async function download(kind) {
   try {
     const url = URL.createObjectURL(await (await request("download", { kind })).blob());
     el("a", { href: url, download: store.table.downloads[kind] }).click();
-    URL.revokeObjectURL(url);
+    setTimeout(() => URL.revokeObjectURL(url), 60_000); // some browsers ask first, and read it only then
     notify(`${store.table.downloads[kind]} is ready.`);
   } catch (error) {
     notify(error.message, { alarm: true });

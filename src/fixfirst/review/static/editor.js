@@ -23,6 +23,7 @@ export function edit(typed = null) {
   input.focus({ preventScroll: true });
   if (typed === null) input.select();
   else input.value = typed;
+  fit();
   offer([]);
   complete(typed ?? "");
 }
@@ -38,6 +39,11 @@ function place() {
     maxHeight: innerHeight - top - 8,
   };
   for (const [name, pixels] of Object.entries(style)) editor.style[name] = `${pixels}px`;
+}
+
+function fit() {
+  input.style.height = "auto";
+  input.style.height = `${input.scrollHeight}px`;
 }
 
 async function complete(containing) {
@@ -98,6 +104,7 @@ input.addEventListener("keydown", (event) => {
   KEYS[event.key]();
 });
 input.addEventListener("input", () => {
+  fit();
   offer(options);
   complete(input.value);
 });

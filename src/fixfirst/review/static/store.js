@@ -27,16 +27,12 @@ let following = true; // go to the next batch when this one is done? Not while l
 
 /** Requests go one at a time, so that answers arrive in order and an old state never replaces a newer one. */
 function inTurn(task) {
-  const done = queue.then(task).then(
-    () => true,
-    (error) => {
-      if (error instanceof Disconnected) store.trouble = error.message;
-      else notify(error.message, { alarm: true });
-      changed();
-      return false;
-    },
-  );
-  return (queue = done);
+  queue = queue.then(task).catch((error) => {
+    if (error instanceof Disconnected) store.trouble = error.message;
+    else notify(error.message, { alarm: true });
+    changed();
+  });
+  return queue;
 }
 
 async function take(state) {
@@ -44,20 +40,26 @@ async function take(state) {
   if (state) {
     const fresh = state.batch?.number !== store.state?.batch?.number;
     store.state = state;
+    if (state.notice) notify(state.notice);
     if (fresh) events.dispatchEvent(new Event("batch"));
     following ||= rows().some((row) => !row.answer);
     if (following && state.waitingBatch !== null && rows().every((row) => row.answer)) {
       return take(await ask("state", { batch: state.waitingBatch }));
     }
-    if (state.notice) notify(state.notice);
   }
   changed();
 }
 
 const showing = () => ({ batch: store.state?.batch?.number ?? null });
 
-/** Resolves to whether the server took it. */
-export const send = (path, body) => inTurn(async () => take(await ask(path, {}, { ...showing(), ...body })));
+/** Resolves to the server's reply, or to nothing if the action was not taken. */
+export function send(path, body) {
+  return inTurn(async () => {
+    const reply = await ask(path, {}, { ...showing(), ...body });
+    await take(reply);
+    return reply;
+  });
+}
 
 /** Show a batch, chosen by `{batch: number}` or by `{row: number}`. */
 export function open(query) {
