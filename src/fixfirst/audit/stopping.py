@@ -57,36 +57,29 @@ def gain_left(gaps: Floats) -> Estimate:
 
 def advise(status: Status, trial: Trial, gain: Estimate, surprises: int) -> Status:
     """`gain` is a share of the loss. `surprises` counts recent picked rows that were wrong in ways not foreseen."""
-    value, audit = max(gain.value, 0.0), trial.audit
+    value, audit = float(np.clip(gain.value, 0, 1)), trial.audit
     upper, reviewed = value + Z_STOP * gain.margin, int((audit.weights > 0).sum())
-    interval = (max(gain.value - 1.96 * gain.margin, 0.0), value + 1.96 * gain.margin)
+    interval = (float(np.clip(gain.value - 1.96 * gain.margin, 0, value)), min(value + 1.96 * gain.margin, 1.0))
+    stop = False
     if reviewed >= trial.height:
-        value, interval = 0.0, (0.0, 0.0)
-        stop, reason = True, "Every row has been reviewed."
+        stop, reason, value, interval = True, "Every row has been reviewed.", 0.0, (0.0, 0.0)
     elif audit.unsettled > MOST_UNSETTLED:
-        stop, reason = (
-            False,
-            (
-                f"Go on: {audit.unsettled:.0%} of the audit was skipped, only partly checked or not returned, and those rows "
-                "may be unlike the rest. Answer the rows drawn by lot, the ones that look right too."
-            ),
+        reason = (
+            f"Go on: {audit.unsettled:.0%} of the audit was skipped, only partly checked or not returned, and those "
+            "rows may be unlike the rest. Answer the rows drawn by lot, the ones that look right too."
         )
     elif surprises >= SURPRISES:
-        stop, reason = (
-            False,
-            f"Go on: {surprises} of the last {RECENT_PICKS} rows picked had faults that were not foreseen.",
-        )
+        reason = f"Go on: {surprises} of the last {RECENT_PICKS} rows picked had faults that were not foreseen."
+    elif value >= WORTHWHILE:
+        reason = f"Go on: cleaning could still remove about {value:.0%} of the loss."
     elif upper >= WORTHWHILE:
-        stop, reason = False, f"Go on: cleaning could still remove about {value:.1%} of the loss, perhaps {upper:.1%}."
+        reason = f"Go on: too few rows yet to rule out a gain of up to {interval[1]:.1%} of the loss."
     elif reviewed < FEWEST_ROWS:
-        stop, reason = (
-            False,
-            f"Go on to {FEWEST_ROWS} rows: little seems left to gain, but a rarer fault could still be hiding.",
-        )
+        reason = f"Go on to {FEWEST_ROWS} rows: little seems left to gain, but a rarer fault could still be hiding."
     else:
         stop, reason = (
             True,
-            f"Stop: more cleaning will not help this model. It could remove at most about {upper:.1%} of the loss.",
+            f"Cleaning more rows will not help this model: less than {WORTHWHILE:.0%} of its loss is left to gain.",
         )
     return replace(status, remaining_gain=value, remaining_gain_interval=interval, should_stop=stop, reason=reason)
 

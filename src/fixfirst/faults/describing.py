@@ -1,6 +1,6 @@
 """Learned repairs in the user's terms: a proposal for each doubtful cell, and a sentence for each fault."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,23 +8,20 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Floats, Ints
-from fixfirst.faults.kinds.base import Reversible, ValueFault
-from fixfirst.faults.kinds.default import Default
+from fixfirst.faults.exporting import column_rule, swap_rule
 from fixfirst.faults.kinds.labels import ANY, Flip
 from fixfirst.faults.labelling import class_of
 from fixfirst.faults.learning import Learning
 from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.faults.repairs import ValueRepairs, Weighed, as_array
 from fixfirst.faults.segments import Segment, where
-from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.models.values import Values
 from fixfirst.patterns import Example, Pattern
-from fixfirst.rules.sql import identifier, literal
 from fixfirst.tables.schema import ROW, Column
 
 DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal
+SURE = 0.9
 EXAMPLES = 5
-RULE_PURITY = 0.97  # a range becomes a rule only if this share of its cells is struck
 LABEL_CAUTION = 0.75  # a power on a label's odds: far from its data, a linear model is surer than it should be
 
 
@@ -65,20 +62,18 @@ def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
     return np.mean([chances for chances, _ in weighings], axis=0) * (owner >= 0), owner, seen
 
 
-def propose(weighed: Weighed) -> Proposals:
+def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
+    """With `blanking`, a cell that is surely wrong, and whose value is not known, is proposed empty."""
     values, repairs, found = weighed.values, weighed.repairs, [no_proposals()]
     for name, verdicts in weighed.verdicts.items():
         of_row, faults = verdicts.cases.of_row, verdicts.weigher.faults
         at = np.flatnonzero((verdicts.chances[0] < 1 - DOUBTFUL)[of_row])
         offer, sure, cause = (part[of_row[at]] for part in verdicts.best())
         why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
-        known = sure >= DOUBTFUL
-        offers = np.where(known, offer, np.nan)
-        found.append(
-            _proposals(
-                values, verdicts.weigher.column, at, offers, sure * known, 1 - verdicts.chances[0, of_row[at]], why
-            )
-        )
+        doubt = 1 - verdicts.chances[0, of_row[at]]
+        known = sure >= (SURE if blanking else DOUBTFUL)
+        offers, sure = np.where(known, offer, np.nan), np.where(known, sure, doubt * blanking)
+        found.append(_proposals(values, verdicts.weigher.column, at, offers, sure, doubt, why))
     for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
         at = np.flatnonzero(chances > DOUBTFUL)
         why = _why([swap.key], [_swap_words(swap.columns)], np.zeros(len(at), int))
@@ -89,7 +84,7 @@ def propose(weighed: Weighed) -> Proposals:
         at = np.flatnonzero(chances.sum(axis=1) > DOUBTFUL)
         best, doubt = chances[at].argmax(axis=1), np.minimum(chances[at].sum(axis=1), 1)
         sure = np.clip(chances[at, best], 1e-9, 1 - 1e-9)
-        sure = 1 / (1 + (1 / sure - 1) ** LABEL_CAUTION)
+        sure = np.minimum(sure, 1 / (1 + (1 / sure - 1) ** LABEL_CAUTION))
         codes = np.array([values.levels[labels.column.name].index_of(name) for name in labels.classes], float)
         why = _why(labels.keys, [_flip_words(repairs, flip) for flip in labels.fitted.flips], owner[at, best])
         found.append(_proposals(values, labels.column, at, codes[best], sure, doubt, why))
@@ -112,35 +107,23 @@ def _sentence(words: str, rows: float, segments: Sequence[Segment], hits: Floats
     return f"{words} in {_about(rows)}, {'' if inside > 0.95 else 'most often '}{where(segments)}"
 
 
-def _rule(column: Column, fault: ValueFault, verdicts: Verdicts, k: int) -> Mapping[str, Any] | None:
-    """A rule can say a fault that the cell's value gives away."""
-    if column.role != "number":
-        return None
-    cell, name = identifier(column.name), f"{column.name} {fault.phrase}"
-    counts = np.bincount(verdicts.cases.of_row)
-    struck = verdicts.chances[1 + k] * counts
-    sure = verdicts.seen[(verdicts.chances[1 + k] > 0.9) & ~np.isnan(verdicts.seen)]
-    if not len(sure) or not isinstance(fault, Reversible | Default):
-        return None
-    low, high = float(sure.min()), float(sure.max())
-    inside = (verdicts.seen >= low) & (verdicts.seen <= high)
-    if struck[inside].sum() < RULE_PURITY * counts[inside].sum():
-        return None
-    if isinstance(fault, Default):
-        return {"rule": [{"name": name, "check": f"{cell} <> {literal(low)}", "repair": {column.name: []}}]}
-    check = f"{cell} NOT BETWEEN {literal(low)} AND {literal(high)}"
-    return {"rule": [{"name": name, "check": check, "repair": {column.name: [fault.sql(cell)]}, "otherwise": "keep"}]}
-
-
 def _accounts(weighed: Weighed) -> Iterator[tuple[str, str, tuple[str, ...], str, Sequence[Segment], Floats, Any]]:
     """Per fault: its key, kind, columns, words, segments, each row's chance of it, and its rule."""
     repairs = weighed.repairs
     for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
-        yield swap.key, "swap", tuple(c.name for c in swap.columns), _swap_words(swap.columns), (), chances, None
+        yield (
+            swap.key,
+            "swap",
+            tuple(c.name for c in swap.columns),
+            _swap_words(swap.columns),
+            (),
+            chances,
+            swap_rule(weighed, swap, chances),
+        )
     for name, verdicts in weighed.verdicts.items():
         weigher = verdicts.weigher
         for k, fault in enumerate(weigher.faults):
-            hits, rule = verdicts.chances[1 + k, verdicts.cases.of_row], _rule(weigher.column, fault, verdicts, k)
+            hits, rule = verdicts.chances[1 + k, verdicts.cases.of_row], column_rule(weighed, name, k)
             yield fault.key, fault.kind, (name,), f"{name} {fault.phrase}", weigher.segments[k], hits, rule
     if labels := repairs.labels:
         chances, owner, _ = _label_chances(weighed)
@@ -175,6 +158,8 @@ def patterns(learning: Learning) -> list[Pattern]:
             sample.select(ROW, old=column.text()), on=ROW, maintain_order="left"
         )
         examples += [Example(row, column.name, old, new) for row, old, new in more.select(ROW, "old", "value").rows()]
+        if kind in ("default", "missing", "noise"):  # an answer's value would read as the repair that is on offer
+            examples = [e._replace(after=None) if e.row in answers.rows else e for e in examples]
         sentence = _sentence(words, rows, segments, hits, weighed.values)
         found.append(Pattern(key, kind, columns, sentence, round(rows), tuple(examples), rule=rule))
     return sorted(found, key=lambda pattern: -pattern.rows)

@@ -8,6 +8,7 @@ from scipy.special import xlogy
 
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.models.values import MISSING, Values
+from fixfirst.rules.sql import identifier, literal
 from fixfirst.tables.schema import Column
 
 MAX_LEVELS = 40  # per column, the commonest
@@ -35,6 +36,13 @@ class Segment:
         code = values.levels[name].index_of(self.level)
         inside: Mask = values[name] == (MISSING - 1 if code is None else code)
         return inside
+
+    def sql(self) -> str:
+        cell = identifier(self.column.name)
+        if self.level is not None:
+            return f"{cell} = {literal(self.level)}"
+        ends = ((">=", self.low), ("<=", self.high))
+        return " AND ".join(f"{cell} {sign} {literal(end)}" for sign, end in ends if np.isfinite(end))
 
     def words(self) -> str:
         if self.level is not None:

@@ -19,6 +19,7 @@ from fixfirst.tables.schema import Block, Column, Schema
 
 MIN_COUNT = 5  # a rarer level adds a coefficient that the penalty would flatten anyway; small tables keep more
 MAX_TERMS = 2500  # levels and words over all columns, the commonest first: the solver factorises a square of this size
+SEASONS_FROM = 540  # days
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1970-01-01
 
 
@@ -47,6 +48,12 @@ def _signals(column: Column, numbers: Floats) -> dict[str, Floats]:
     return signals
 
 
+def _span(days: Floats) -> tuple[float, float]:
+    known = days[~np.isnan(days)]
+    first, last = np.quantile(known, (0.001, 0.999)) if len(known) else (0, 0)
+    return float(first), float(last)
+
+
 def centre_and_scale(numbers: Floats) -> tuple[float, float]:
     """The median, and the standard deviation with the outer 2% on each side drawn in, which gross faults cannot move."""
     known = numbers[~np.isnan(numbers)]
@@ -62,6 +69,7 @@ def centre_and_scale(numbers: Floats) -> tuple[float, float]:
 class Encoder:
     schema: Schema
     scales: Mapping[str, tuple[float, float]]  # per numeric feature: centre and scale
+    spans: Mapping[str, tuple[float, float]]  # per date column: the trend stays level outside these days
     flagged: tuple[str, ...]  # number columns with a feature for "missing"
     terms: Mapping[str, pl.Series]  # per category or text column: its levels or words
     classes: tuple[str, ...]  # empty for regression
@@ -75,6 +83,10 @@ class Encoder:
         least = min(MIN_COUNT, max(1.0, weights.sum() / 100)) - 1e-3
         numbers = [column for column in schema.features if column.name not in values.levels]
         scales = {name: centre_and_scale(x) for c in numbers for name, x in _signals(c, values[c.name]).items()}
+        spans = {c.name: _span(values[c.name]) for c in numbers if c.role == "date"}
+        # Over a short span a season is only a bent trend, and goes wild on the later dates that new rows always have.
+        short = tuple(f"{name}: season" for name, (first, last) in spans.items() if last - first < SEASONS_FROM)
+        scales = {name: scale for name, scale in scales.items() if not name.startswith(short)}
         flagged = tuple(c.name for c in numbers if weights[values.missing(c.name)].sum() >= least)
         terms = {}
         if counts := [_term_counts(values, c, weights) for c in schema.features if c.name in values.levels]:
@@ -86,7 +98,7 @@ class Encoder:
         if schema.task == "classification" and schema.target is not None:
             seen = _term_counts(values, schema[schema.target], weights).filter(pl.col("count") > 0)
             classes = tuple(seen["term"].sort())
-        return cls(schema, scales, flagged, terms, classes)
+        return cls(schema, scales, spans, flagged, terms, classes)
 
     @property
     def names(self) -> list[str]:
@@ -102,7 +114,7 @@ class Encoder:
     def owners(self) -> list[str | None]:
         """The table's column behind each column of the design."""
         numbers = (c for c in self.schema.features if c.name in self.scales)
-        signals = [c.name for c in numbers for _ in _signals(c, np.empty(0))]
+        signals = [c.name for c in numbers for name in _signals(c, np.empty(0)) if name in self.scales]
         return [None, *signals, *self.flagged, *(name for name, kept in self.terms.items() for _ in range(len(kept)))]
 
     def read(self, table: Block | Values) -> Values:
@@ -113,9 +125,10 @@ class Encoder:
         dense = np.empty((len(values), 1 + len(self.scales) + len(self.flagged)), order="F")
         dense[:, 0] = 1
         numbers = (c for c in self.schema.features if c.name in self.scales)
-        for at, (name, x) in enumerate((item for c in numbers for item in _signals(c, values[c.name]).items()), 1):
+        signals = (item for c in numbers for item in _signals(c, values[c.name]).items() if item[0] in self.scales)
+        for at, (name, x) in enumerate(signals, 1):
             centre, scale = self.scales[name]
-            np.divide(x - centre, scale, out=dense[:, at])
+            np.divide((np.clip(x, *self.spans[name]) if name in self.spans else x) - centre, scale, out=dense[:, at])
         dense[np.isnan(dense)] = 0
         for at, name in enumerate(self.flagged, 1 + len(self.scales)):
             dense[:, at] = values.missing(name)

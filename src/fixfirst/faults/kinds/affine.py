@@ -57,10 +57,10 @@ def _phrase(scale: float, shift: float) -> str:
     if scale == 1:
         return f"is {abs(shift):.6g} too {'high' if shift > 0 else 'low'}"
     if shift or scale < 0:
-        return f"is on another scale ({scale:.6g} times the true value {'+-'[shift < 0]} {abs(shift):.6g})"
+        return f"is on another scale ({scale:.4g} times the true value {'+-'[shift < 0]} {abs(shift):.4g})"
     if 0.5 < scale < 1.5:
         return f"is {abs(scale - 1) * 100:.3g}% too {'high' if scale > 1 else 'low'}"
-    return f"is {scale:.6g} times too large" if scale > 1 else f"is {1 / scale:.6g} times too small"
+    return f"is {float(f'{max(scale, 1 / scale):.4g}'):,.10g} times too {'large' if scale > 1 else 'small'}"
 
 
 def _shortened(number: float) -> list[tuple[float, float]]:

@@ -46,10 +46,12 @@ class LearnedLearner:
         return LearnedLesson(work, Training(work, learning, audit(ledger.answers)))
 
 
-def _gradient(block: Block, state: tuple[Versioner, LinearModel]) -> Floats:
-    versioner, model = state
+def _gradient(block: Block, state: tuple[Versioner, LinearModel, float]) -> Floats:
+    """Rows far wilder than any in the sample are left out: no audit has vouched for their like, and H lacks them."""
+    versioner, model, wildest = state
     rows = encoded(versioner.versions(block), model.encoder, versioner.seed)
-    return rows.design.sums(model.loss.at(rows.design.times(model.coef), rows.y)[1] * rows.weights[:, None])
+    weights = rows.weights * (rows.design.squares() <= 2 * wildest)
+    return rows.design.sums(model.loss.at(rows.design.times(model.coef), rows.y)[1] * weights[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,8 @@ class LearnedLesson:
         if self.work.sample.height == self.work.engine.height:
             return coef
         model = LinearModel(training.encoder, self.work.loss, coef)
-        gradient = sum(self.work.engine.fold(_gradient, (self.versioner(), model)), ridge(len(coef))[:, None] * coef)
+        state = (self.versioner(), model, float(training.rows.design.squares().max()))
+        gradient = sum(self.work.engine.fold(_gradient, state), ridge(len(coef))[:, None] * coef)
         return coef - curvature.solve(gradient) * training.penalty
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:

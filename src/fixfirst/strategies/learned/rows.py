@@ -81,7 +81,9 @@ class Proposer:
 
     def __call__(self, block: Block) -> Proposals:
         of_text, weighed = self.weigh(block)
-        both = pl.concat([of_text.with_columns(stage=0), propose(weighed).with_columns(stage=1)])
+        both = pl.concat(
+            [of_text.with_columns(stage=0), propose(weighed, blanking=not self.with_target).with_columns(stage=1)]
+        )
         # The second stage saw the first's likely repairs, so it overrules one only where it is itself likely right.
         rank = pl.col("confidence") + (pl.col("confidence") >= 0.5) * pl.col("stage")
         return (
