@@ -1,6 +1,6 @@
 """The edit channel: P(what was typed | what was meant), given that a slip was made."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,7 +33,7 @@ CHARACTER_WEIGHT = 6.0  # in slips, of the belief that any character may intrude
 PAIR_WEIGHT = 25.0  # in slips, of the belief that it may take the place of any other
 LETTERS = 25  # the characters in common use in a column
 AGAIN = Edit("again")  # the last replacement, repeated all through the text
-_SLIP, _FURTHER = Edit("slip"), Edit("further")
+SLIP, _FURTHER = Edit("slip"), Edit("further")
 
 _ROWS = ("1234567890-", "qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, place + row / 2) for row, keys in enumerate(_ROWS) for place, key in enumerate(keys)}
@@ -92,9 +92,9 @@ def _addition(typed: str, beside: str) -> Edit:
 
 def tally_edits(slips: Iterable[tuple[Edits, float]]) -> dict[Edit, float]:
     """Weighted counts at every level of detail that the channel uses."""
-    counts: dict[Edit, float] = Counter()  # type: ignore[assignment]
+    counts: dict[Edit, float] = defaultdict(float)
     for edits, weight in slips:
-        counts[_SLIP] += weight
+        counts[SLIP] += weight
         for edit in edits:
             counts[Edit(edit.kind)] += weight
             if edit.kind in ("add", "replace"):
@@ -112,11 +112,13 @@ class Channel:
 
     def chance(self, edits: Edits, length: int) -> float:
         """Of just these edits, in a text of that length."""
+        if len(edits) == 1:
+            return (1 - self._of(_FURTHER)) * self._of(edits[0]) / length
         further = self._of(_FURTHER)
         chance = (1 - further) / further
         for number, edit in enumerate(edits, 1):
             # Edits can come in any order, hence the factor `number`.
-            chance *= self._of(edit) * (1 if edit is AGAIN or edit == AGAIN else further * number / length)
+            chance *= self._of(edit) * (1 if edit == AGAIN else further * number / length)
         return chance
 
     def _of(self, edit: Edit) -> float:

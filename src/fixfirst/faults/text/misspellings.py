@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 from rapidfuzz.distance import OSA
 
 from fixfirst.faults.text.columns import Checked, Vocabulary, as_number
-from fixfirst.faults.text.edits import Channel, Edits, edits_between, tally_edits
+from fixfirst.faults.text.edits import SLIP, Channel, Edits, edits_between, tally_edits
 from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
 from fixfirst.faults.text.speller import Speller
 from fixfirst.tables.schema import Column
 
 WORD = re.compile(r"[^\W_]{3,}")
 LEAST_ODDS = 0.003  # not even the rest of the row is likely to make more of these
-TABLE_SLIPS = 40.0  # the most that one column's own slips weigh in the channel, beside those of the answers
+TABLE_SLIPS = 25.0  # what the table's own slips weigh in the channel, beside those of the answers
 LEVEL_ROWS = 20  # rows per distinct number, from which numbers are codes or levels and a rare one is suspect
 MOST_PROSE = 2_000_000  # characters of a column from which its words are counted
 PRIOR = Prior(real=0.1, everywhere=0.6, patchy=0.03)
@@ -33,31 +34,29 @@ class Spelling:
     @cached_property
     def values(self) -> Speller | None:
         tally = self.vocabulary.tally
-        if self.column.role == "number" and not self._levels and all(as_number(text) is not None for text in tally):
-            return None
-        return Speller(tally) if tally else None
+        return Speller(tally) if any(map(self.may_be_slip, tally)) else None
 
     @cached_property
     def words(self) -> Speller | None:
         """None where whole values recur, for then they are the better witness."""
-        if self.vocabulary.novelty < 0.03 or self.column.role == "date":
+        if self.vocabulary.novelty < 0.03 or self.column.role == "date" or self.values is None:
             return None
         counts: Counter[str] = Counter()
         read = phrases = 0
         for text, count in self.vocabulary.tally.items():
-            if read < MOST_PROSE:
-                read += len(text)
-                phrases += not text.isalnum()
-                for word in words_of(text):
-                    counts[word] += count
-        return Speller(dict(counts.most_common())) if counts and phrases > 20 else None
+            if read > MOST_PROSE:
+                break
+            read += len(text)
+            phrases += not text.isalnum()
+            counts.update(words_of(text) * min(count, 50))
+        return Speller(dict(counts.most_common())) if counts and phrases > 0.2 * len(self.vocabulary.tally) else None
+
+    def may_be_slip(self, text: str) -> bool:
+        return bool(text) and (self.column.role != "number" or self._levels or as_number(text) is None)
 
     @cached_property
     def _levels(self) -> bool:
         return self.numbers_too and self.vocabulary.filled >= LEVEL_ROWS * len(self.vocabulary.tally)
-
-    def may_be_slip(self, text: str) -> bool:
-        return bool(text) and (self.column.role != "number" or self._levels or as_number(text) is None)
 
 
 def words_of(text: str) -> list[str]:
@@ -68,31 +67,39 @@ def words_of(text: str) -> list[str]:
 class Misspellings:
     spelling: Spelling
     channel: Channel
+    usual_rate: float  # in the columns where the answers show slips
 
     def offers(self, values: Sequence[str]) -> Offers:
-        texts = [text for text in values if self.spelling.may_be_slip(text)]
         found: Offers = {}
-        if self.spelling.values:
-            for text, candidates in self.spelling.values.candidates(texts, self.channel).items():
-                found[text] = _offered(candidates, self._faults[as_number(text) is not None])
-        if self.spelling.words:
-            rare = {text: words_of(text) for text in texts if self.spelling.vocabulary.tally.get(text, 1) <= 2}
-            words = list(dict.fromkeys(word for words in rare.values() for word in words))
-            slips = self.spelling.words.candidates(words, self.channel)
-            for text, words in rare.items():
+        whole, words = self.spelling.values, self.spelling.words
+        if whole is None:
+            return found
+        texts = [text for text in values if self.spelling.may_be_slip(text)]
+        for text, candidates in whole.candidates(texts, self.channel, self._rate).items():
+            found[text] = _offered(candidates, self._faults[as_number(text) is not None])
+        if words:
+            rare = {text: words_of(text) for text in texts if self.spelling.vocabulary.tally.get(text, 1) == 1}
+            slips = words.candidates(list({w: 0 for each in rare.values() for w in each}), self.channel, words.rate)
+            doubts = {word: sum(odds for _, odds in candidates) for word, candidates in slips.items()}
+            for text, each in rare.items():
                 # A cell rarely holds two slips, so only its likeliest is offered.
-                if doubted := [word for word in words if word in slips and word != text]:
-                    word = max(doubted, key=lambda word: sum(odds for _, odds in slips[word]))
-                    whole = [(_replaced(text, word, meant), odds) for meant, odds in slips[word] if odds > 0.05]
-                    found.setdefault(text, []).extend(_offered(whole, self._faults[2]))
+                word = max(each, key=lambda word: doubts.get(word, 0.0), default=text)
+                if word != text and doubts.get(word, 0.0) > 0.1:
+                    mended = [(_replaced(text, word, meant), odds) for meant, odds in slips[word] if odds > 0.05]
+                    found.setdefault(text, []).extend(_offered(mended, self._faults[2]))
         return {text: offers for text, offers in found.items() if offers}
 
     @cached_property
+    def _rate(self) -> float:
+        return self.spelling.values.rate_under(self.channel, self.usual_rate) if self.spelling.values else 0.0
+
+    @cached_property
     def _faults(self) -> list[Fault]:
-        name = self.spelling.column.name
+        name, plain = self.spelling.column.name, self.spelling.values.plain_slips if self.spelling.values else 0
+        priors = {"misspelt values": PRIOR._replace(backing=min(1 + plain, 12)), "mistyped numbers": PRIOR}
         return [
-            Fault(f"misspelling:{name}", "misspelling", name, family, PRIOR, f"{name} is misspelt")
-            for family in ("misspelt values", "mistyped numbers", "misspelt words")
+            Fault(f"misspelling:{name}", "misspelling", name, family, prior, f"{name} is misspelt")
+            for family, prior in (priors | {"misspelt words": PRIOR._replace(everywhere=0.3)}).items()
         ]
 
 
@@ -111,7 +118,7 @@ def slips_in(spelling: Spelling, checked: Checked) -> list[Edits]:
         edits
         for seen, truth in checked.fixes
         if truth and seen not in checked.valid and spelling.may_be_slip(seen) and seen.lower() != truth.lower()
-        if tally.get(seen, 1) <= max(1, tally.get(truth, 0) / 4)
+        if tally.get(seen, 1) <= max(1, tally.get(truth, 0) / 10)
         if OSA.distance(seen, truth) <= max(1, len(truth) // 2) and len(edits := edits_between(truth, seen)) <= 2
     ]
 
@@ -124,13 +131,12 @@ def learn_misspellings(
     if not unprompted and not any(shown.values()):
         return {}
     counts = tally_edits((edits, 1.0) for slips in shown.values() for edits in slips)
-    for speller in _spellers(spellings[name] for name in shown if shown[name]):
-        weight = min(1.0, TABLE_SLIPS / max(speller.slips, 1.0))
+    spellers = [
+        speller for name in shown if shown[name] and (speller := spellings[name].values) and speller.plain_slips
+    ]
+    for speller in spellers:
+        weight = min(1.0, TABLE_SLIPS / len(spellers) / max(speller.edits[SLIP], 1.0))
         for edit, count in speller.edits.items():
             counts[edit] += weight * count
-    channel = Channel(counts)
-    return {name: Misspellings(spelling, channel) for name, spelling in spellings.items()}
-
-
-def _spellers(spellings: Iterable[Spelling]) -> list[Speller]:
-    return [spelling.values for spelling in spellings if spelling.values]
+    channel, usual = Channel(counts), median([speller.rate for speller in spellers] or [0.0])
+    return {name: Misspellings(spelling, channel, usual) for name, spelling in spellings.items()}

@@ -11,6 +11,7 @@ class Prior(NamedTuple):
     real: float  # the chance that the table has it at all
     everywhere: float = 0.5  # if so, the chance that it holds wherever it is offered, and not in some places only
     patchy: float = 0.1  # and the chance that it holds for a mere share of the cells that look alike
+    backing: float = 1.0  # how much likelier this column would look as it does with the fault than without
 
 
 class Form(Protocol):
@@ -39,6 +40,7 @@ class Offer(NamedTuple):
     odds: float  # P(value) P(what we see | value), over the same for the cell as it stands, if the fault is real
     guard: str = ""  # cells of a column with one guard stand or fall together
     accidental: bool = False  # does it strike rows one by one, so that a row's group is a witness against it?
+    final: bool = False  # is `value` past further reading? A date turned twice would be a third date
 
 
 Offers = dict[str, list[Offer]]

@@ -13,7 +13,7 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.answers import Answers
-from fixfirst.faults.text.columns import Checked, checked_columns, outline
+from fixfirst.faults.text.columns import Checked, Vocabulary, checked_columns, outline
 from fixfirst.faults.text.repairs import TextRepairs
 from fixfirst.faults.text.table import Table
 from fixfirst.faults.text.weigher import SURE, Case, Verdict
@@ -22,6 +22,7 @@ from fixfirst.tables.schema import Block, Column
 # The chance that cells with an unchecked look are wrong, and in a way that one answer reveals.
 ODD_LOOK, USUAL_LOOK, LEVEL, MAGNITUDE = 0.3, 0.05, 0.02, 0.03
 ASKED = 0.15  # what is left of a question's worth once a row of the batch bears on it
+USUAL = 0.7  # the share of a column that makes a look its usual one
 MOST_LEVELS = 30
 MOST_PASSES = 25  # over the cells, to pick one batch
 
@@ -137,6 +138,8 @@ def _looks(texts: pl.Series, table: Table, column: Column) -> tuple[list[Look], 
     text = pl.col("text")
     masked = text.str.replace_all(r"\d+", "9").str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[a-z]+", "a")
     digits = text.str.extract(r"^-?(\d+)").str.len_bytes() if column.role == "number" else pl.lit(None)
+    if column.role != "number" and _of_one_length(table.vocabulary(column.name)):
+        digits = text.str.len_chars()
     found = texts.to_frame("text").select(mask=masked, level=pl.when(text.is_in(levels)).then(text), digits=digits)
     numbered = found.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy().astype(np.int64) - 1
     looks = []
@@ -148,6 +151,11 @@ def _looks(texts: pl.Series, table: Table, column: Column) -> tuple[list[Look], 
         looks.append((*parts, *(["v" + level] if level else []), *([f"n{size}"] if size else [])))
     distinct = {look: at for at, look in enumerate(dict.fromkeys(looks))}
     return list(distinct), np.array([distinct[look] for look in looks], np.int64)[numbered]
+
+
+def _of_one_length(vocabulary: Vocabulary) -> bool:
+    lengths = Counter(map(len, vocabulary.typical.elements()))
+    return len(vocabulary.tally) > MOST_LEVELS and max(lengths.values()) > USUAL * lengths.total()
 
 
 def _sample_looks(table: Table, name: str) -> tuple[list[Look], Ints]:
@@ -173,9 +181,16 @@ def _rates(
     for look, share in zip(looks, shares.tolist(), strict=True):
         common.update(dict.fromkeys(look, share))
     kinds = sum(mark[0] == "o" and share > 0.002 for mark, share in common.items())
+    sized = any(mark[0] == "n" and share > USUAL for mark, share in common.items())
     rates = {}
     for mark, share in common.items():
-        odd = USUAL_LOOK if share > 0.6 else ODD_LOOK * (min(1.0, 5 / max(kinds, 1)) if mark[0] == "o" else 0.3)
-        first = {"v": LEVEL, "n": MAGNITUDE}.get(mark[0], odd)
-        rates[mark] = (first + 2 * unexplained[mark] ** 2 / max(answered[mark], 1)) / (1 + answered[mark]) ** 3
+        odd = USUAL_LOOK if share > USUAL else ODD_LOOK * (min(1.0, 5 / max(kinds, 1)) if mark[0] == "o" else 0.3)
+        first = {"v": LEVEL, "n": odd if sized else MAGNITUDE}.get(mark[0], odd)
+        again = (
+            unexplained[mark]
+            / max(answered[mark], 1)
+            * 0.25 ** unexplained[mark]
+            / (1 + answered[mark] - unexplained[mark]) ** 2
+        )
+        rates[mark] = first / (1 + answered[mark]) ** 3 + again
     return rates

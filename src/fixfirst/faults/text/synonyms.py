@@ -93,6 +93,8 @@ def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> li
         tally = vocabulary.tally
         attested = truth in tally or checked.pairs[seen, truth] > 1
         if is_gap(seen):
+            if vocabulary.common(truth) and not _sounds_empty(truth):  # filling gaps with the usual value is a guess
+                continue
             prior = EVIDENT if _sounds_empty(truth) and attested else UNLIKELY
         elif attested and _resemble(seen, truth, tally):
             prior = EVIDENT

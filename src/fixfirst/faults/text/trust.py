@@ -97,6 +97,7 @@ class Trust:
         spread = np.array([1 - prior.everywhere - prior.patchy, prior.everywhere, prior.patchy])
         regimes = np.append(1 - prior.real, prior.real * spread) * np.exp(others - others.max())
         curves = regimes @ _REGIMES * likelihood
+        curves[0] /= prior.backing
         curves /= curves.sum()
         shares = _SHARES @ [0.3, 1.0, 1.0]  # under the timid curve, few offers are taken
         unsure = np.sqrt(max(curves @ shares**2 - (curves @ shares) ** 2, 0.0))

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from fixfirst.faults.text.columns import Checked, is_gap
 from fixfirst.faults.text.offers import Fault, Offer, ValueFaults
 from fixfirst.faults.text.polls import Poll
@@ -62,8 +64,12 @@ class Reader:
             self.prepare([text])
         return self._offers[text]
 
-    def leads(self, text: str, truth: str, steps: int = MOST_STEPS) -> bool:
-        return text == truth or (steps > 1 and any(self.leads(o.value, truth, steps - 1) for o in self.offers(text)))
+    def leads(self, text: str, offer: Offer, truth: str, steps: int = MOST_STEPS) -> bool:
+        """Is the offer the truth, or a step toward it from which other offers reach it?"""
+        if offer.value == truth or offer.final or steps == 1:
+            return offer.value == truth
+        nearer = OSA.distance(offer.value, truth) < OSA.distance(text, truth)
+        return nearer and any(self.leads(offer.value, o, truth, steps - 1) for o in self.offers(offer.value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +112,10 @@ class Weigher:
     def outcomes(self, case: Case, truth: str, cells: int) -> Iterator[Outcome]:
         """How the offers for an answered cell fared. Its group's result is taken without the reviewer's word."""
         offers = self._offers(case, blind=True)
-        explained = truth == case.text or any(self.reader.leads(offer.value, truth) for offer in offers)
+        explained = truth == case.text or any(self.reader.leads(case.text, offer, truth) for offer in offers)
         weight = cells if explained or not any(case.groups) else cells * OVERRULED
         for own in _by_unit(offers):
-            right = next((offer for offer in own if self.reader.leads(offer.value, truth)), None)
+            right = next((offer for offer in own if self.reader.leads(case.text, offer, truth)), None)
             times = 1 if own[0].accidental else weight
             yield Outcome(right or own[0], right is not None, sum(offer.odds for offer in own), times)
         moved = any(offer.value == truth for offer in case.placed)
@@ -142,6 +148,8 @@ class Weigher:
         return sum(p.lift(g, value, own) for p, g in groups) / sum(p.lift(g, case.text, own) for p, g in groups)
 
     def _read(self, text: str, steps: int = MOST_STEPS) -> Readings:
+        if not self.reader.offers(text):
+            return {}
         if (text, steps) not in self._readings:
             self._readings[text, steps] = self._compete(text, self._offers(Case(text)), steps)
         return self._readings[text, steps]
@@ -155,7 +163,7 @@ class Weigher:
             for offer, chance in zip(own, chances, strict=True):
                 if chance < LEAST_CHANCE / 4:
                     continue
-                further = self._read(offer.value, steps - 1) if steps > 1 and self.reader.offers(offer.value) else {}
+                further = self._read(offer.value, steps - 1) if steps > 1 and not offer.final else {}
                 ends = {value: share for value, (share, _) in further.items() if value != text}
                 for value, share in {**ends, offer.value: 1 - sum(ends.values())}.items():
                     if share * chance / against > odds.get(value, (0.0,))[0]:

@@ -1,7 +1,7 @@
 """Cells in the wrong format, mended by small programs that are synthesised from the answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 
@@ -30,7 +30,9 @@ class Rewrites:
             for step, fault in steps.items():
                 for text in filter(None, values):
                     if (new := step(text)) != text and new and (odds := SURE if step.harmless else odds_of(text, new)):
-                        found.setdefault(text, []).append(Offer(fault, new, odds, self._guard(step, text, new)))
+                        own = replace(fault, family=fault.family + " apart") if step.stands_apart(text) else fault
+                        offer = Offer(own, new, odds, self._guard(step, text, new), final=step.final)
+                        found.setdefault(text, []).append(offer)
         return found
 
     def _guard(self, step: Step, text: str, new: str) -> str:
@@ -76,7 +78,10 @@ def learn_rewrites(formats: Mapping[str, Formats], checked: Mapping[str, Checked
     steps = {name: synthesise(formats[name], checked[name]) for name in formats}
     priors = {step: UNSUPPORTED for found in steps.values() for step in found}
     priors |= {
-        s: SUPPORTED for name, found in steps.items() for s in found if _supported(s, formats[name], checked[name])
+        s: SUPPORTED
+        for name, found in steps.items()
+        for s, formal in found.items()
+        if (formal or s.harmless) and _supported(s, formats[name], checked[name])
     }
     found = {}
     for name, column in formats.items():

@@ -41,6 +41,10 @@ class Date(Step):
         return ""
 
     @property
+    def final(self) -> bool:
+        return True
+
+    @property
     def claim(self) -> str:
         return f"is written as {_named(self.source)} in place of {_named(self.target)}"
 

@@ -42,6 +42,15 @@ class Step:
         """Nobody means a text that this step would change."""
         return False
 
+    @property
+    def final(self) -> bool:
+        """Its result is in the column's form, even if it looks like what the step applies to."""
+        return False
+
+    def stands_apart(self, text: str) -> bool:
+        """Does the step's success on other texts say nothing about this one?"""
+        return False
+
     def sql(self, cell: str) -> str | None:
         """The step as an expression of a rule file, if there is one."""
         return None
@@ -83,6 +92,10 @@ def _listed(change: Callable[[list[str]], list[str]]) -> Callable[[str], str]:
     return rewrite
 
 
+def _unwrapped(text: str) -> str:
+    return text[1:-1] if len(text) > 2 and text[0] + text[-1] in ('""', "''", "()", "[]", "{}", "<>", "“”") else text
+
+
 def _capitalised(text: str) -> str:
     return re.sub(r"[^\W\d_][\w']*", lambda word: word[0].capitalize(), text)
 
@@ -94,6 +107,7 @@ _FUNCTIONS: dict[str, tuple[Callable[[str], str], str, str | None]] = {
     "unescape": (html.unescape, "has HTML escapes", None),
     "unquote": (unquote, "has URL escapes", None),
     "compose": (lambda text: unicodedata.normalize("NFC", text), "has accents apart from their letters", None),
+    "unwrap": (_unwrapped, "is wrapped in quotes or brackets", None),
     "lower": (str.lower, "should be in lower case", "lower(@)"),
     "upper": (str.upper, "should be in capitals", "upper(@)"),
     "title": (_capitalised, "should have a capital at the start of each word", None),
@@ -122,6 +136,10 @@ class Function(Step):
         if self.name not in CASES:
             return ""
         return "upper" if text.isupper() else "lower" if text.islower() else "title" if text.istitle() else "mixed"
+
+    def stands_apart(self, text: str) -> bool:
+        """Mixed case, as in "McCoy", is mostly meant."""
+        return self.guard(text) == "mixed"
 
     @property
     def claim(self) -> str:

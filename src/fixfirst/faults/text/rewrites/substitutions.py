@@ -13,6 +13,7 @@ _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+(?![^\W\dA-Z_])|[A-Z]+(?![^\W\d_])|[^\W\d_
 _PIECE = re.compile(r"[^\W_]+|.", re.DOTALL)
 MOST_TOKENS = 24  # of a text that has a layout
 LONGEST_PIECE = 30
+LOOKALIKES = frozenset(zip("OolISB", "001158", strict=True))
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Substitution(Step):
             return super().guard(text)
         match = self._compiled.search(text)
         return super().guard(text[max(match.start() - 1, 0) : match.end() + 1]).lower() if match else ""
+
+    @property
+    def final(self) -> bool:
+        """A new layout may fit the same pattern again."""
+        return r"\g<2>" in self.replacement and not self.local
 
     @property
     def claim(self) -> str:
@@ -94,6 +100,11 @@ def replacements(seen: str, start: int, end: int, new: str) -> Iterator[Substitu
         yield from _insertions(left, right, new)
         return
     instead, put = f" in place of {new!r}" if new else "", _plain(new)
+    if (old, new) in LOOKALIKES:
+        words = f"has {old!r} for {new!r} among digits"
+        yield Substitution(rf"(\d){old}", rf"\g<1>{new}", words, 1.0, local=True)
+        yield Substitution(rf"{old}(\d)", rf"{new}\g<1>", words, 1.0, local=True)
+        return
     opens = r"\b" if old[0].isalnum() and not left[-1:].isalnum() else ""
     closes = r"\b" if old[-1].isalnum() and not right[:1].isalnum() else ""
     if len(old) <= LONGEST_PIECE:

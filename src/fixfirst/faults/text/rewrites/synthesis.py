@@ -4,6 +4,7 @@ One correction has many explanations, each a short chain of steps. The one kept 
 corrections, spoil fewest cells known to be right, and turn the column's other cells into what the column is like.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,11 +13,12 @@ from itertools import islice, product
 
 from rapidfuzz.distance import OSA
 
+from fixfirst.evidence.spelling import abbreviates
 from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, mask, outline, spread
 from fixfirst.faults.text.rewrites.dates import dates
 from fixfirst.faults.text.rewrites.numbers import numbers
 from fixfirst.faults.text.rewrites.steps import CASES, FUNCTIONS, Step
-from fixfirst.faults.text.rewrites.substitutions import hunks, layouts, replacements
+from fixfirst.faults.text.rewrites.substitutions import LOOKALIKES, hunks, layouts, replacements
 from fixfirst.tables.schema import Column
 
 Chain = tuple[Step, ...]
@@ -56,7 +58,9 @@ def _direct(seen: str, truth: str) -> Iterator[Chain]:
         distinct = {(seen[start:end], new): (start, end, new) for start, end, new in changes}
         if len(distinct) > MOST_CHANGES or sum(end - start for start, end, _ in changes) == len(seen):
             continue
-        if by_character and any(c.isascii() and c.isalnum() for old, new in distinct for c in old or new):
+        if by_character and any(
+            c.isascii() and c.isalnum() for old, new in distinct.keys() - LOOKALIKES for c in old or new
+        ):
             continue
         options = [
             list(replacements(seen, *change)) for change in (changes if len(changes) == 2 else distinct.values())
@@ -84,6 +88,9 @@ class Formats:
             self._explanations[seen, truth] = [] if self._of_no_form(seen, truth) else explanations(seen, truth)
         return self._explanations[seen, truth]
 
+    def recurs(self, text: str) -> bool:
+        return self.vocabulary.tally.get(text, 0) > 2
+
     def trial(self, step: Step) -> list[tuple[str, str]]:
         """Some of the column's texts that the step changes, and what it makes of them."""
         if step not in self._trials:
@@ -109,16 +116,24 @@ class Formats:
             return self.column.role == "number" and not abs(before - after) <= 0.5 * 10**-decimals
         if self.modelled and self.vocabulary.common(seen) and self.vocabulary.common(truth):
             return outline(seen) == outline(truth) or not (truth.lower() in seen.lower() or self.column.role == "date")
-        if self.vocabulary.tally.get(seen, 1) > 2 or OSA.distance(seen, truth) > 2 or seen.lower() == truth.lower():
+        if self.recurs(seen) or OSA.distance(seen, truth) > 2 or seen.lower() == truth.lower():
             return False
         slip = Counter(seen) - Counter(truth) | Counter(truth) - Counter(seen)
         return any(c.isascii() and c.isalpha() for c in slip) and truth in self.vocabulary.tally and after is None
 
 
-def synthesise(formats: Formats, checked: Checked) -> list[Step]:
+def synthesise(formats: Formats, checked: Checked) -> dict[Step, bool]:
+    """The steps, and for each whether a correction shows it plainly, as a change of form and not of content."""
     fixes = spread([(seen, truth) for seen, truth in checked.fixes if seen and truth], MOST_FIXES)
-    explained = [chains for seen, truth in fixes if (chains := formats.explain(seen, truth))]
-    votes = Counter(step for chains in explained for step in {step for chain in chains for step in chain})
+    found = {fix: chains for fix in fixes if (chains := formats.explain(*fix))}
+    votes = Counter(step for chains in found.values() for step in {step for chain in chains for step in chain})
+    formal = {fix: _changes_form(*fix, checked) for fix in found}
+    # Any value can be made of any other by some step, so a change of content must recur before it is taken for one.
+    explained = {
+        fix: kept
+        for fix, chains in found.items()
+        if (kept := [c for c in chains if formal[fix] or min(votes[s] for s in c) >= 2 + (formats.recurs(fix[0]))])
+    }
     right = spread(sorted(checked.valid - {""}), 30)
     masks = {mask(text) for text in right}
     worth: dict[Step, float] = {}
@@ -131,16 +146,30 @@ def synthesise(formats: Formats, checked: Checked) -> list[Step]:
             worth[step] = votes[step] - 2 * spoilt / (spoilt + 1) + 0.4 * fits / (len(trial) + 1)
         return worth[step]
 
-    chosen: dict[Step, None] = {}
-    for chains in explained:
+    chosen: dict[Step, bool] = {}
+    for fix, chains in explained.items():
         most = max(min(votes[step] for step in chain) for chain in chains)
         rivals = sorted((c for c in chains if min(votes[s] for s in c) >= most - 2), key=_price)[:12]
         scores = [min(map(score, chain)) - _price(chain) for chain in rivals]
         best = sorted((-s, at) for at, s in enumerate(scores) if s >= max(scores) - CLOSE)
         outputs = [[formats.trial(step) for step in rivals[at]] for _, at in best]
         distinct = [at for place, (_, at) in enumerate(best) if outputs[place] not in outputs[:place]]
-        chosen |= dict.fromkeys(step for at in distinct[:3] for step in rivals[at])
-    return list(chosen)
+        chosen |= {step: formal[fix] or chosen.get(step, False) for at in distinct[:3] for step in rivals[at]}
+    return chosen
+
+
+def _changes_form(seen: str, truth: str, checked: Checked) -> bool:
+    """The words are the same, or abbreviated; or the cell was plainly unlike the few outlines that truths have."""
+    before, after = (Counter(re.findall(r"[a-z]+|[1-9]\d*", text.lower())) for text in (seen, truth))
+    lost, gained = " ".join(before - after), " ".join(after - before)
+    if re.sub(r"[\W_]", "", seen.lower()) == re.sub(r"[\W_]", "", truth.lower()) or not (lost or gained):
+        return True
+    if (lost and gained and (abbreviates(lost, gained) or abbreviates(gained, lost))) or "&" in seen + truth:
+        return True
+    unlike = outline(seen) not in checked.outlines and not outline(truth).startswith("…")
+    return not seen.isascii() or (
+        unlike and (len(checked.outlines) <= 3 or not {*mask(seen)} <= {*"".join(checked.outlines)})
+    )
 
 
 def _price(chain: Chain) -> float:
