@@ -1,5 +1,7 @@
 """The same fifteen rules three times: as a rule file, in polars by hand, and in pandera."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from benchmarks.generated import TARGET, Table, level_names
@@ -17,26 +19,24 @@ RELATIONS = {
         lambda column: (column("category_1") != FIRST) | (column("number_6") > 50),
     ),
 }
+NAMES = (*RANGES, *VOCABULARIES, *RELATIONS)
 
 
-def rule_file() -> str:
+def rule_file(names: Sequence[str] = NAMES) -> str:
     """The ranges also repair, for the benchmarks that need that."""
-    rules = [
-        f'name = "{name}"\ncheck = "{name} BETWEEN {low} AND {high}"\nrepair.{name} = ["-{name}", "{name} / 100"]'
-        for name, (low, high) in RANGES.items()
-    ]
-    checks = {name: f"{name} IN {tuple(values)}" for name, values in VOCABULARIES.items()}
+    checks = {name: f"{name} BETWEEN {low} AND {high}" for name, (low, high) in RANGES.items()}
+    checks |= {name: f"{name} IN {tuple(values)}" for name, values in VOCABULARIES.items()}
     checks |= {name: sql for name, (sql, _) in RELATIONS.items()}
-    rules += [f'name = "{name}"\ncheck = "{sql}"' for name, sql in checks.items()]
-    return "".join(f"[[rule]]\n{rule}\n\n" for rule in rules)
+    repairs = {name: f'repair.{name} = ["-{name}", "{name} / 100"]\n' for name in RANGES}
+    return "".join(f'[[rule]]\nname = "{name}"\ncheck = "{checks[name]}"\n{repairs.get(name, "")}' for name in names)
 
 
-def by_polars(table: pl.DataFrame) -> int:
-    """The number of failures, over all rules."""
+def by_polars(table: pl.DataFrame, names: Sequence[str]) -> int:
+    """The number of failures, over these rules."""
     checks = {name: pl.col(name).is_between(*bounds) for name, bounds in RANGES.items()}
     checks |= {name: pl.col(name).is_in(values) for name, values in VOCABULARIES.items()}
     checks |= {name: holds(pl.col) for name, (_, holds) in RELATIONS.items()}
-    return sum(table.select(**{name: (~check).sum() for name, check in checks.items()}).row(0))
+    return sum(table.select(**{name: (~checks[name]).sum() for name in names}).row(0))
 
 
 def by_pandera(frame) -> None:

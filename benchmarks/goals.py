@@ -1,7 +1,9 @@
 """The work that has a peer to beat. Goals are ratios of our time to the peer's, and hold for the named tables."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from benchmarks.timing import Figure, Timed, command, median, once, python
 from fixfirst.arrays import lottery
 from fixfirst.estimators.predictors import Classifier
 
-BATCH, ROUNDS = 50, 10
+BATCH, ROUNDS, NEW_ROWS = 50, 10, 50_000
 SAME_LOSS, AS_ACCURATE = 1.002, 1.02  # ratios to the peer's error that still count as equal
 PIPELINE = "scikit-learn Pipeline, one fit"
 
@@ -60,32 +62,43 @@ def rounds(table: Table, scratch: Path) -> Iterator[Figure]:
 
 
 def fit(table: Table, _: Path) -> Iterator[Figure]:
-    theirs = peers.as_peers_like(table.truth())
-    features, labels = theirs.drop(columns=TARGET), theirs[TARGET]
-    ours, pipeline = median(lambda: Classifier().fit(features, labels)), median(lambda: peers.pipeline(theirs))
-    rivals = {PIPELINE: Timed(pipeline.seconds, log_loss(labels, pipeline.result.predict_proba(theirs)))}
+    """Loss is taken on new rows: on its own rows, a model with a coefficient for each of 100,000 levels would win."""
+    frame, new = (peers.as_peers_like(table.truth(rows)) for rows in (None, table.rows + np.arange(NEW_ROWS)))
+    features = frame.drop(columns=TARGET)
+    ours, pipeline = median(lambda: Classifier().fit(features, frame[TARGET])), median(lambda: peers.pipeline(frame))
+    loss = partial(log_loss, new[TARGET], labels=ours.result.classes_)
+    rivals = {PIPELINE: Timed(pipeline.seconds, loss(pipeline.result.predict_proba(new)))}
     if table.classes == 2 and table.levels <= 1000:  # glum has no multiclass model, and factorises a square of levels
-        _warm(lambda rows: peers.glum_fit(peers.as_peers_like(rows).fillna(0)), table.dirty(np.arange(1000)))
-        seconds, (model, encoded) = median(lambda: peers.glum_fit(theirs))
-        rivals["glum"] = Timed(seconds, log_loss(labels, model.predict(encoded)))
-    peer, loss = min(rivals, key=rivals.__getitem__), log_loss(labels, ours.result.predict_proba(features))
-    note = "; ".join(
-        [f"training loss {loss:.4f}", *(f"{n}: {t.seconds:.2f} s, {t.result:.4f}" for n, t in rivals.items())]
-    )
-    goal, sound = _goal(table, {"1m": 1 / 2}), bool(loss <= SAME_LOSS * rivals[peer].result)
+        peers.glum_fit(peers.as_peers_like(Table(1000).truth()))
+        seconds, predict = median(lambda: peers.glum_fit(frame))
+        rivals["glum"] = Timed(seconds, loss(predict(new)))
+    peer, our_loss = min(rivals, key=rivals.__getitem__), loss(ours.result.predict_proba(new.drop(columns=TARGET)))
+    theirs = (f"{name}: {rival.seconds:.2f} s, {rival.result:.4f}" for name, rival in rivals.items())
+    note = "; ".join([f"loss on new rows {our_loss:.4f}", *theirs])
+    goal, sound = _goal(table, {"1m": 1 / 2}), bool(our_loss <= SAME_LOSS * rivals[peer].result)
     yield Figure("fit on a clean pandas frame", ours.seconds, "s", peer, rivals[peer].seconds, goal, note, sound)
 
 
+def _check_against_polars(table: Table, dirty: pl.DataFrame, mix: str, names: Sequence[str]) -> Figure:
+    rules = fixfirst.Rules.parse(checks.rule_file(names))
+    ours = median(lambda: sum(rules.check(dirty).counts.values()))
+    peer = median(lambda: checks.by_polars(dirty, names))
+    note, goal = f"{ours.result:,} failures; by hand {peer.result:,}", _goal(table, {"5m": 1.5})
+    work, sound = f"Rules.check, {len(names)} rules {mix}", ours.result == peer.result
+    return Figure(work, ours.seconds, "s", "polars by hand", peer.seconds, goal, note, sound)
+
+
 def rules_check(table: Table, _: Path) -> Iterator[Figure]:
-    dirty, rules = table.dirty(), fixfirst.Rules.parse(checks.rule_file())
-    _warm(rules.check, dirty)
+    dirty = table.dirty()
+    _warm(fixfirst.Rules.parse(checks.rule_file()).check, dirty)
     _warm(lambda rows: checks.by_pandera(rows.to_pandas()), dirty)
-    ours, by_hand = median(lambda: sum(rules.check(dirty).counts.values())), median(lambda: checks.by_polars(dirty))
-    frame, work = dirty.to_pandas(), f"Rules.check, {len(rules.names)} rules"
-    note, sound = f"{ours.result:,} failures; by hand {by_hand.result:,}", ours.result == by_hand.result
-    yield Figure(work, ours.seconds, "s", "polars by hand", by_hand.seconds, _goal(table, {"5m": 1.5}), note, sound)
-    pandera = median(lambda: checks.by_pandera(frame))
-    yield Figure(work, ours.seconds, "s", "pandera on pandas", pandera.seconds, _goal(table, {"5m": 1 / 20}), "", sound)
+    mixed = _check_against_polars(table, dirty, "of all kinds", checks.NAMES)
+    yield mixed
+    frame = dirty.to_pandas()
+    pandera, goal = median(lambda: checks.by_pandera(frame)), _goal(table, {"5m": 1 / 20})
+    yield replace(mixed, peer="pandera on pandas", peer_value=pandera.seconds, goal=goal, note="")
+    for mix, names in (("on numbers", checks.RANGES), ("on text", checks.VOCABULARIES)):
+        yield replace(_check_against_polars(table, dirty, mix, list(names)), goal=None)
 
 
 def imputation(table: Table, _: Path) -> Iterator[Figure]:

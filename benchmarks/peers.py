@@ -1,5 +1,7 @@
 """What a user would run instead. Each takes a pandas frame from `as_peers_like`."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -45,15 +47,19 @@ def cleanlab_batch(frame: pd.DataFrame, size: int) -> np.ndarray:
     return np.argsort(get_label_quality_scores(labels, chances))[:size]
 
 
-def glum_fit(frame: pd.DataFrame):
-    """The Pipeline's objective, for two classes. Returns the model and its features."""
+def glum_fit(frame: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
+    """The Pipeline's objective, for two classes. Returns a function from rows to the chance of the second."""
     from glum import GeneralizedLinearRegressor
 
     numbers, categories = _kinds(frame)
-    scaled = (frame[numbers] - frame[numbers].mean()) / frame[numbers].std()
-    features = pd.concat([scaled, frame[categories].astype("category")], axis=1)
+    centres, scales = frame[numbers].mean(), frame[numbers].std()
+
+    def features(rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([(rows[numbers] - centres) / scales, rows[categories].astype("category")], axis=1)
+
     model = GeneralizedLinearRegressor(family="binomial", alpha=1 / len(frame), l1_ratio=0)
-    return model.fit(features, (frame[TARGET] == "class 1").to_numpy(float)), features
+    model.fit(features(frame), (frame[TARGET] == "class 1").to_numpy(float))
+    return lambda rows: model.predict(features(rows))
 
 
 def knn_imputed(frame: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import polars as pl
 
 from fixfirst.arrays import Floats, Ints
 from fixfirst.audit.draws import Draw
@@ -18,9 +17,6 @@ from fixfirst.tables.schema import ROW, Block, Column
 
 if TYPE_CHECKING:
     from fixfirst.rules.cleaner import Cleaner
-
-PRIOR_ROWS = 1.0  # the pull of each automatic alpha toward equal parts, in rows that span the signal's whole range
-LEAST_PART = 0.05  # a signal that has foretold nothing so far still breaks ties
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,61 +44,37 @@ class DirtinessRanking(Sampler):
     copies: signals.Copies = field(default_factory=signals.Copies)
     confidences: signals.Confidences = field(default_factory=signals.Confidences)
     strengths: Mapping[str, float] = field(default_factory=dict)
-    moments: Floats = field(default_factory=lambda: np.zeros((5, 5)))  # of (1, H, C, CR, dirty) over answered rows
-
-    def _broken(self, block: Block, scope: _Scope) -> pl.DataFrame:
-        return scope.rules.violations(block) if scope.rules else self.confidences.suspects(block, scope.checked)
-
-    def _signals(self, block: Block, broken: pl.DataFrame, scope: _Scope) -> tuple[Ints, Floats, Floats]:
-        """Per row: the kind that decides its H, its C, and its CR."""
-        strength = signals.mean_strengths(block, broken, self.strengths)
-        return self.copies.kinds(block, scope.identity), self.confidences.means(block, scope.checked), strength
-
-    @property
-    def _ranges(self) -> Floats:
-        """Of C and CR."""
-        return np.array([signals.MOST_CONFIDENT, max(self.strengths.values(), default=1.0)])
 
     def after(self, round: Round) -> "DirtinessRanking":
         scope, batch, dirty = _Scope.of(round.start.work), round.batch, round.dirty
-        broken = self._broken(batch.seen, scope)
-        if scope.rules:
-            used = broken.filter(pl.col(ROW).is_in(batch.rows[dirty])).unique([ROW, "rule"])
+        if scope.rules is None:
+            uses = {c.name: count for c in scope.checked if (count := int(batch.changed(c.name).sum()))}
+        elif dirty.any():
+            used = scope.rules.violations(batch.seen.filter(dirty)).unique([ROW, "rule"])
             uses = dict(used["rule"].value_counts().iter_rows())
         else:
-            uses = {c.name: count for c in scope.checked if (count := int(batch.changed(c.name).sum()))}
-        moments = self.moments
-        if self.alphas is None:
-            kinds, *others = self._signals(batch.seen, broken, scope)
-            copy = np.array([0, 1 / self.boost, 1])[kinds]
-            facts = np.column_stack([np.ones(len(batch)), copy, np.column_stack(others) / self._ranges, dirty])
-            moments = moments + facts[round.settled].T @ facts[round.settled]
+            uses = {}
         return replace(
             self,
             copies=self.copies.after(batch, dirty, scope.identity),
             confidences=self.confidences.after(batch, scope.checked, self.rise, self.fall),
             strengths=signals.strengthened(self.strengths, uses, int(dirty.sum()), _gain(round)),
-            moments=moments,
         )
 
-    def weights(self, left: int) -> Floats:
-        """The alphas. Chosen automatically, each is 1 / (its signal's range), times the part that it has earned.
-
-        The parts are the slopes of a ridge regression, around 1, of "the row was dirty" on the three signals as they
-        stood before its answer was known.
-        """
+    def _weights(self, left: int) -> Floats:
+        """The alphas. Chosen automatically, each is 1 / (its signal's present range), so none overshadows another."""
         if self.alphas is not None:
             return np.array(self.alphas, float)
-        pull = PRIOR_ROWS * np.array([1e-6, 1, 1, 1])
-        parts = np.linalg.solve(self.moments[:4, :4] + np.diag(pull), self.moments[:4, 4] + pull)[1:]
-        alphas: Floats = np.maximum(parts, LEAST_PART) / np.append(self.boost / max(left, 1), self._ranges)
-        return alphas
+        ranges = [self.boost / max(left, 1), signals.MOST_CONFIDENT, max(self.strengths.values(), default=1.0)]
+        return 1 / np.array(ranges)
 
     def _shortlist(self, block: Block, state: tuple[_Scope, Floats, Request]) -> tuple[Ints, Ints, Floats, Ints]:
         """H needs counts from the whole table, but is the same within a kind of row: keep the best of each kind."""
         scope, alphas, request = state
         block = block.filter(request.free(block))
-        kinds, confidence, strength = self._signals(block, self._broken(block, scope), scope)
+        broken = scope.rules.violations(block) if scope.rules else self.confidences.suspects(block, scope.checked)
+        kinds, confidence = self.copies.kinds(block, scope.identity), self.confidences.means(block, scope.checked)
+        strength = signals.mean_strengths(block, broken, self.strengths)
         rows, scores = block[ROW].to_numpy(), alphas[1] * confidence + alphas[2] * strength
         best = []
         for kind in signals.KINDS:
@@ -113,7 +85,7 @@ class DirtinessRanking(Sampler):
 
     def draw(self, start: Start, coef: Floats, request: Request) -> Draw:
         engine = start.work.engine
-        alphas = self.weights(engine.height - len(request.taken))
+        alphas = self._weights(engine.height - len(request.taken))
         shortlists = engine.fold(self._shortlist, (_Scope.of(start.work), alphas, request))
         rows, kinds, scores, counts = map(np.concatenate, zip(*shortlists, strict=True))
         scores = scores + alphas[0] * signals.copy_chances(counts.sum(axis=0), self.boost)[kinds]

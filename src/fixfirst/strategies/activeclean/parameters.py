@@ -106,7 +106,7 @@ class Dirtiness(_Descending):
 
     name: ClassVar[str] = "dirtiness"
 
-    alphas: tuple[float, float, float] | None = None  # None: by each signal's range, and how well it has foretold dirt
+    alphas: tuple[float, float, float] | None = None  # None: 1 / each signal's range, round by round
     boost: float = 2.0  # the paper's F: H of a copy of a dirty row, against 1/N
     rise: float = 1.25  # C of a value is multiplied by this each time that it is changed,
     fall: float = 0.75  # and by this each time that it is left alone

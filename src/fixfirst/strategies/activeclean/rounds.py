@@ -88,10 +88,6 @@ class Round:
         return self.batch.corrected() | self.batch.said("drop")
 
     @cached_property
-    def settled(self) -> Mask:
-        return ~self.batch.said("skip")
-
-    @cached_property
     def training(self) -> tuple[Floats, Floats]:
         """Loss and accuracy on R_dirty + R_clean, each before and after the step. Accuracy is 0 for a number."""
         loss, classes = self.start.model.loss, self.start.model.encoder.classes
