@@ -1,0 +1,184 @@
+"""Each kind of fault is named and repaired, or else does no harm."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fixfirst
+
+from .generator import MODELLED, TASKS, UNMODELLED, fitted, generate
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+WORDS = {
+    "unit": "price is 100 times too large",
+    "sign": "weight has the wrong sign",
+    "offset": "age is 1900 too high",
+    "swap": "weight and depth are swapped",
+    "default": "age holds 999",
+    "missing": "weight is missing",
+    "confusion": "grade says bronze when it should say gold",
+    "noise": "weight ",
+}
+LABEL_WORDS = {
+    "binary": "y says no when it should say yes",
+    "multiclass": "y says low when it should say high",
+    "numeric": "y is 10 times too large",
+}
+TASK_OF = {kind: TASKS[at % 3] for at, kind in enumerate(MODELLED)}
+CASES = [*((kind, TASK_OF[kind]) for kind in WORDS), *(("label", task) for task in TASKS)]
+REVERSIBLE = ["unit", "sign", "offset", "swap"]
+
+
+@cache
+def taught(kind, task):
+    case = generate(len(kind), task, [kind])
+    return case, case.reviewed(150)
+
+
+def differing(table, other):
+    """Rows by columns: the cells that differ, a number by more than 1%."""
+    columns = [
+        ((a - b).abs() > 0.01 * b.abs()).fill_null(True) if a.dtype.is_numeric() else a.ne_missing(b)
+        for a, b in zip(table.iter_columns(), other.iter_columns(), strict=True)
+    ]
+    return np.column_stack(columns)
+
+
+def excesses(case, model):
+    """How far the model's loss is above that of one trained on the truth, and how far an uncleaned model's is."""
+    best = case.loss(fitted(case.truth))
+    return case.loss(model) / best - 1, case.loss(fitted(case.dirty)) / best - 1
+
+
+@pytest.mark.parametrize(("kind", "task"), CASES)
+def test_a_fault_is_named_and_counted_and_no_other_is_invented(kind, task):
+    case, loop = taught(kind, task)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith(WORDS.get(kind, LABEL_WORDS[task]))
+    assert pattern.kind == ("unit" if (kind, task) == ("label", "numeric") else kind)
+    assert pattern.rows == pytest.approx(differing(case.dirty, case.truth).any(axis=1).sum(), rel=0.3)
+
+
+@pytest.mark.parametrize(("kind", "task"), CASES)
+def test_the_model_loses_most_of_a_faults_harm(kind, task):
+    case, loop = taught(kind, task)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < max(uncleaned / 4, 0.01)
+
+
+@pytest.mark.parametrize(("kind", "task"), CASES)
+def test_applied_repairs_are_right(kind, task):
+    case, loop = taught(kind, task)
+    cleaned = loop.cleaned()
+    changed = differing(case.dirty, cleaned) & cleaned.select(pl.all().is_not_null()).to_numpy()
+    assert differing(cleaned, case.truth)[changed].mean() <= 0.05
+
+
+@pytest.mark.parametrize(("kind", "task"), [*((kind, TASK_OF[kind]) for kind in REVERSIBLE), ("label", "numeric")])
+def test_a_reversible_fault_is_undone(kind, task):
+    case, loop = taught(kind, task)
+    assert differing(loop.cleaned(), case.truth).sum() <= 0.02 * differing(case.dirty, case.truth).sum()
+
+
+@pytest.mark.parametrize("kind", REVERSIBLE)
+def test_the_repairer_undoes_it_in_new_rows_without_the_target(kind):
+    case, loop = taught(kind, TASK_OF[kind])
+    arrivals, new = case.arrivals.drop("y"), case.new.drop("y")
+    assert differing(loop.repairer.transform(arrivals), new).sum() <= 0.02 * differing(arrivals, new).sum()
+
+
+def test_a_segment_is_named_and_gives_away_a_fault_that_the_values_hide():
+    case = generate(
+        0, "numeric", [lambda t, _: {"weight": (t["weight"] + 8).round(1)}], 1.0, where=pl.col("region") == "east"
+    )
+    loop = case.reviewed(150)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith("weight is 8 too high")
+    assert pattern.sentence.endswith("where region is east")
+    assert differing(loop.cleaned(), case.truth).sum() <= 0.05 * differing(case.dirty, case.truth).sum()
+
+
+def test_label_flips_in_a_segment_are_named_with_it():
+    case = generate(1, "binary", ["label"], 0.8, where=pl.col("region") == "west")
+    loop = case.reviewed(150)
+    assert "where region is west" in loop.patterns()[0].sentence
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 4
+
+
+@pytest.mark.parametrize(("kind", "task"), list(zip(UNMODELLED, (*TASKS, "numeric"), strict=True)))
+def test_a_fault_outside_the_model_does_no_harm_and_is_mostly_corrected(kind, task):
+    case = generate(2, task, [kind], 0.5)
+    loop = case.reviewed(300, batch_size=100)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 2
+    cleaned = loop.cleaned()
+    assert differing(cleaned, case.truth)[differing(case.dirty, cleaned)].mean() <= 0.05
+
+
+def test_the_audit_corrects_a_bias_that_no_repair_can_know():
+    """Rows that should not exist have no wrong cell."""
+    case = generate(3, "numeric")
+    bogus = np.random.default_rng(0).random(len(case.truth)) < 0.3
+    dirty = case.truth.with_columns(pl.col("y") + pl.Series(15.0 * bogus))
+    loop = fixfirst.Loop(dirty, "y")
+    loop.run(lambda b: b.with_columns(_answer=np.where(bogus[b["_row"]], "drop", "ok")), 300, stop=False)
+    best = case.loss(fitted(case.truth))
+    assert case.loss(loop.model) - best < (case.loss(fitted(dirty)) - best) / 4
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_sound_table_has_no_pattern_no_change_and_an_early_stop(task):
+    case = generate(4, task)
+    loop = fixfirst.Loop(case.dirty, "y")
+    status = loop.run(case.reviewer, 1000)
+    assert status.should_stop
+    assert status.reviewed <= 400
+    assert loop.patterns() == []
+    assert loop.cleaned().equals(case.truth)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("slip", ["left in", "mistyped"])
+def test_a_reviewers_slips_do_not_wreck_the_model(task, slip):
+    case = generate(5, task, ["unit", "default"])
+    slips = pl.Series(np.random.default_rng(0).random(len(case.truth)) < 0.05)
+    wrong = case.dirty if slip == "left in" else case.truth.with_columns(pl.col("weight") * 10)
+    said = pl.DataFrame([wrong[column.name].zip_with(slips, column) for column in case.truth])
+    loop = case.reviewed(200, lambda batch: said[batch["_row"]].with_columns(batch["_row"]), 100)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 4
+
+
+@pytest.mark.parametrize(("kind", "task"), CASES)
+def test_the_pipeline_is_no_worse_on_dirty_arrivals_than_an_uncleaned_model(kind, task):
+    case, loop = taught(kind, task)
+    assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
+
+
+@pytest.mark.parametrize("kind", ["unit", "swap", "label"])
+def test_a_pattern_can_be_vetoed_rejected_and_accepted(kind):
+    loop = generate(6, "binary", [kind], 0.4, rows=1000).reviewed(100, batch_size=100)
+    pattern = loop.patterns()[0]
+
+    def repairs():
+        return loop.changes().filter(source=f"learned: {pattern.key}")
+
+    before = repairs()
+    loop.reject(pattern, value=before["old"][0])
+    assert before["old"][0] not in repairs()["old"]
+    loop.reconsider(pattern, value=before["old"][0])
+    loop.reject(pattern)
+    assert repairs().is_empty()
+    assert {p.key: p.decision for p in loop.patterns()}[pattern.key] == "rejected"
+    loop.accept(pattern)
+    assert set(before["row"]) <= set(repairs()["row"])
+
+
+@pytest.mark.parametrize("seed", [1, 2, 9])
+def test_a_confusion_that_strikes_evenly_gets_no_segment(seed):
+    [pattern] = generate(seed, "binary", ["confusion"]).reviewed(150).patterns()
+    assert "where" not in pattern.sentence
