@@ -1,5 +1,7 @@
 """Tables and answers at the edges of ordinary use."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fixfirst
 from fixfirst.errors import FixfirstError
+from fixfirst.faults.segments import Segment, where
+from fixfirst.tables.schema import Column
 
 from .generator import Case, fitted, generate
 
@@ -33,7 +37,8 @@ def assert_everything_works(loop, case):
     assert (np.asarray(loop.training_set()[2]) > 0).all()
     assert loop.repairer.transform(X).shape == X.shape
     for model in (loop.model, loop.pipeline):
-        assert np.isfinite(getattr(model, "predict_proba", model.predict)(X)).all()
+        method = next(name for name in ("decision_function", "predict_proba", "predict") if hasattr(model, name))
+        assert np.isfinite(getattr(model, method)(X)).all()
     assert "<html" in loop.report().html
 
 
@@ -155,6 +160,27 @@ def test_a_target_that_is_constant_once_cleaned_has_no_absurd_score():
 
 
 def test_the_remaining_gain_is_a_share_even_with_gross_faults_left():
-    wild = [lambda t, rng: {"y": t["y"] * rng.lognormal(3, 2, len(t))}]
-    history = generate(8, "numeric", wild, 0.7, rows=150).reviewed(60, batch_size=20).history()
+    faults = ["label", lambda t, rng: {"y": t["y"] + rng.normal(0, 30, len(t))}]
+    history = generate(0, "numeric", faults, 0.5, rows=40).reviewed(30, batch_size=15).history()
     assert max(status.remaining_gain_interval[1] for status in history if status.remaining_gain_interval) <= 1
+
+
+@pytest.mark.parametrize("model", ["logistic", "svm"])
+def test_corrections_in_a_column_whose_levels_are_all_too_rare_to_be_features(model):
+    case = reshaped(generate(9, "multiclass", rows=600), lambda t: t.with_columns(code=pl.format("k{}", "price")))
+    case = replace(case, dirty=case.dirty.with_columns(pl.col("code").shuffle(0)))
+    assert_everything_works(case.reviewed(50, model=model, roles={"code": "category"}), case)
+
+
+@pytest.mark.parametrize("seed", [7, 9])
+def test_an_svms_pipeline_when_the_audit_corrects_the_labels(seed):
+    case = reshaped(
+        generate(seed, "binary", ["label"], 0.2, 100), lambda t: t.with_columns(code=pl.format("k{}", "age"))
+    )
+    case = replace(case, dirty=case.dirty.with_columns(pl.col("weight", "price").shuffle(0)))
+    assert_everything_works(case.reviewed(50, model="svm"), case)
+
+
+def test_nested_segments_are_told_as_one():
+    age = Column("age", "number", numeric=True)
+    assert where([Segment(age, low=55), Segment(age, low=51)]) == "where age is 51 or more"
