@@ -40,6 +40,12 @@ def test_dirtiness_hands_out_dirty_rows_first(study):
     assert result["test_loss"] < result["curve"][0]["test_loss"]
 
 
+def test_learned_closes_most_of_the_gap_from_a_few_answers(study):
+    losses = {name: result["test_loss"] for name, result in study.baselines().items()}
+    learned = study.run(fixfirst.strategies.named("learned"), batch_size=250, budget=500)
+    assert learned["test_loss"] < (losses["no-cleaning"] + losses["all-clean"]) / 2
+
+
 def test_the_balanced_table_has_every_high_income_and_as_many_low(shared):
     counts = adult.balanced(adult.read(shared / "data" / "adult"))["income"].unique_counts()
     assert counts.to_list() == [11_687, 11_687]

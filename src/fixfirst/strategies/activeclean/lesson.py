@@ -161,9 +161,9 @@ class Descended:
         return arrivals_model(self._start, self._progress, self._batches, repair, penalty)
 
     def status(self) -> Status:
-        descent, answers = self.descent, self._batches.answers
+        descent = self.descent
         if descent.sampler.by_chance:
-            status = quality(descent.work, self._model, answers, self.ledger.draws, self._held_out)
+            status = quality(self._start, self._model, self._batches, self.ledger.draws, self._held_out)
         else:
             status = Status(NO_AUDIT)
         presumed = round(self._presumed.sum())

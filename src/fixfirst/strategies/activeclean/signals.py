@@ -71,17 +71,16 @@ class Confidences:
     columns: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
     def after(self, batch: Answers, columns: Sequence[Column], rise: float, fall: float) -> "Confidences":
-        updates = []
-        for column in columns:
-            changed = pl.Series(batch.changed(column.name))
-            cells = batch.seen.lazy().select(value=domain_value(column), changed=changed, kept=~changed)
-            now = cells.filter(batch.checked[column.name]).group_by("value").sum()
+        updated = {}
+        for values in batch.seen.select(domain_value(column).alias(column.name) for column in columns):
+            changed, name = batch.changed(values.name), values.name
             # In logarithms, since a large batch would overflow one power and underflow the other.
-            now = now.with_columns(log=pl.col("changed") * np.log(rise) + pl.col("kept") * np.log(fall))
-            if column.name in self.columns:
-                now = pl.concat([self.columns[column.name].lazy(), now]).group_by("value").sum()
-            updates.append(now.with_columns(pl.col("log").clip(upper_bound=0)))
-        return Confidences({c.name: frame for c, frame in zip(columns, pl.collect_all(updates), strict=True)})
+            moves = {"changed": changed * 1, "kept": ~changed * 1, "log": np.where(changed, np.log(rise), np.log(fall))}
+            cells = pl.DataFrame({"value": values, **moves}).filter(batch.checked[name])
+            cells = pl.concat([self.columns[name], cells]) if name in self.columns else cells
+            totals = pl.col("changed", "kept").sum(), pl.col("log").sum().clip(upper_bound=0)
+            updated[name] = cells.group_by("value").agg(*totals)
+        return Confidences(updated)
 
     def _lookup(self, column: Column, what: pl.Expr, default: float | bool) -> pl.Expr:
         known = self.columns[column.name].select("value", found=what)

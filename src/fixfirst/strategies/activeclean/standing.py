@@ -9,12 +9,12 @@ from fixfirst.arrays import Floats
 from fixfirst.audit.draws import Audit, Draw
 from fixfirst.audit.quality import FEWEST, measure
 from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, settled
-from fixfirst.faults.answers import Answers
 from fixfirst.models.encoder import modelled
 from fixfirst.models.linear import LinearModel
 from fixfirst.status import Status
+from fixfirst.strategies.activeclean.batches import Batches
+from fixfirst.strategies.activeclean.rounds import Start
 from fixfirst.strategies.activeclean.update import Rows
-from fixfirst.strategies.base import Work
 from fixfirst.tables.schema import ROW, Block
 
 CALM_STEPS = 5  # in a row, since a few may be luck
@@ -25,17 +25,20 @@ NO_AUDIT = (
 
 
 def quality(
-    work: Work, model: LinearModel, answers: Answers, draws: Sequence[Draw], held_out: Callable[[], list[Floats]]
+    start: Start, model: LinearModel, batches: Batches, draws: Sequence[Draw], held_out: Callable[[], list[Floats]]
 ) -> Status:
     """No repairs are learned, so each row as it stands is the guide to its truth."""
+    work, answers = start.work, batches.answers
 
-    def encoded(block: Block) -> Encoded:
-        rows, folds = Rows.of(model.encoder, block), fold_of(work.seed, block[ROW].to_numpy())
+    def encoded(rows: Rows, block: Block) -> Encoded:
+        rows = rows if model.encoder is start.model.encoder else Rows.of(model.encoder, block)
+        folds = fold_of(work.seed, block[ROW].to_numpy())
         return Encoded(rows.design, rows.y, rows.weights, np.arange(block.height), folds)
 
     columns = [column.name for column in modelled(work.schema) if column.name in work.check]
     audit = Audit.of(answers, draws, settled(answers, columns), work.engine.height)
-    parts = encoded(work.sample), encoded(answers.seen), encoded(answers.truth).take(~answers.said("drop"))
+    true = encoded(batches.cleaned, answers.truth).take(answers.said("ok"))
+    parts = encoded(start.sample, work.sample), encoded(batches.seen, answers.seen), true
     trial = Trial(model.loss, model.encoder.classes, work.engine.height, audit, *parts)
     return measure(trial, held_out() if audit.by_lot.sum() >= FEWEST else [model.coef] * FOLDS)
 
