@@ -72,7 +72,7 @@ def advise(status: Status, trial: Trial, gain: Estimate, surprises: int) -> Stat
         reason = f"Go on: {surprises} of the last {RECENT_PICKS} rows picked had faults that were not foreseen."
     elif value >= WORTHWHILE:
         reason = f"Go on: cleaning could still remove about {value:.0%} of the loss."
-    elif upper >= WORTHWHILE:
+    elif not upper < WORTHWHILE:
         reason = f"Go on: too few rows yet to rule out a gain of up to {interval[1]:.1%} of the loss."
     elif reviewed < FEWEST_ROWS:
         reason = f"Go on to {FEWEST_ROWS} rows: little seems left to gain, but a rarer fault could still be hiding."

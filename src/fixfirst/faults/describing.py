@@ -56,7 +56,10 @@ def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
     labels = weighed.repairs.labels
     assert labels is not None
     turns = range(3 if weighed.unsure().any() else 1)
-    weighings = [labels.weigh(weighed.values, weighed.draw(0, turn)[0], weighed.repairs.held_back) for turn in turns]
+    weighings = [
+        labels.weigh(weighed.values, weighed.draw(0, turn)[0], weighed.repairs.held_back, weighed.repairs.vetoes)
+        for turn in turns
+    ]
     seen = class_of(weighed.values, labels.column.name, labels.classes)
     owner = weighings[0][1]
     return np.mean([chances for chances, _ in weighings], axis=0) * (owner >= 0), owner, seen
@@ -158,7 +161,12 @@ def patterns(learning: Learning) -> list[Pattern]:
             sample.select(ROW, old=column.text()), on=ROW, maintain_order="left"
         )
         examples += [Example(row, column.name, old, new) for row, old, new in more.select(ROW, "old", "value").rows()]
-        if kind in ("default", "missing", "noise"):  # an answer's value would read as the repair that is on offer
+        if kind in (
+            "default",
+            "missing",
+            "noise",
+            "rounding",
+        ):  # an answer's value would read as the repair that is on offer
             examples = [e._replace(after=None) if e.row in answers.rows else e for e in examples]
         sentence = _sentence(words, rows, segments, hits, weighed.values)
         found.append(Pattern(key, kind, columns, sentence, round(rows), tuple(examples), rule=rule))

@@ -1,17 +1,18 @@
 """Which faults the answers show in one column: the shortest account of its corrections."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.kinds import affine, confusion, default, noise
+from fixfirst.faults.kinds import affine, confusion, default, noise, rounding
 from fixfirst.faults.kinds.base import Corrections, ValueFault
 from fixfirst.faults.marginal import Marginal, Ruler, spread_of
 from fixfirst.models.values import MISSING, Values
 from fixfirst.tables.schema import Column
 
-KINDS = (affine, default, confusion)
+KINDS = (affine, default, confusion, rounding)
 PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but little of its usual size
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 
@@ -31,28 +32,28 @@ def slips(seen: Floats, truth: Floats, table: Floats) -> Mask:
 
     One wild value in an answer can bend a linear model more than the rest of the table, so two sorts are not learned
     from, nor trained on. A *fault left in*: the value was confirmed, but lies among values that were nearly all
-    corrected, far from anything that they were corrected to. A *mistyped value*: the one correction, or one of a few
-    among many, that lands far outside the table and all the other answers.
+    corrected, far from anything that they were corrected to. A *mistyped value*: a correction that lands far outside
+    the table and the bulk of the answers, from a value that is not usually corrected.
     """
     known = ~np.isnan(truth)
     fixed = differ(seen, truth) & known & ~np.isnan(seen)
     doubted = np.zeros(len(seen), bool)
     if not fixed.any():
         return doubted
-    spread = spread_of(truth[known]) or 1.0
+    spread = spread_of(truth[known], 0.15) or 1.0
     kept = np.flatnonzero(known & (seen == truth))
     if fixed.sum() >= 2:
         to_truths = np.abs(seen[kept, None] - truth[fixed]).min(axis=1)
         far = kept[to_truths > spread]
         near = np.abs(seen[far, None] - seen) <= to_truths[to_truths > spread, None] / 2
         doubted[far] = (near & fixed).sum(axis=1) >= np.maximum(2, 0.65 * near.sum(axis=1))
-    usual = truth[known & ~doubted]
-    low, high = np.quantile(usual, (0.05, 0.95))
-    reach = 2 * max(high - low, spread)
-    wild = np.flatnonzero(differ(seen, truth) & ((truth < low - reach) | (truth > high + reach)))
-    if len(wild) <= max(2, len(usual) // 50):
-        in_table = [(np.abs(table - truth[i]) <= abs(truth[i] - np.median(usual)) / 10).sum() for i in wild]
-        doubted[wild] |= np.array(in_table, dtype=int) < max(2, len(table) // 2000)
+    low, centre, high = np.quantile(truth[known & ~doubted], (0.15, 0.5, 0.85))
+    reach = 2.5 * max(high - low, spread)
+    for i in np.flatnonzero(fixed & ((truth < low - reach) | (truth > high + reach))):
+        alike = known & (seen == seen[i])
+        systematic = (alike & fixed).sum() >= max(3, alike.sum() / 2)
+        near = (np.abs(table - truth[i]) <= abs(truth[i] - centre) / 10).sum()
+        doubted[i] = not systematic and near < max(2, len(table) // 2000)
     return doubted
 
 
@@ -65,27 +66,26 @@ class Discovery:
     usable: Mask  # per answer: checked, and no slip
     real_gaps: float  # the share of empty cells that are truly empty
 
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return tuple(f"{fault.key} ({type(fault).__name__})" for fault in self.faults)
-
 
 def discover(
-    column: Column, table: Values, seen: Values, truth: Values, usable: Mask, stands_for: Floats
+    column: Column, table: Values, answers: Sequence[Values], usable: Mask, stands_for: Floats
 ) -> Discovery | None:
-    """Take the fault that saves most over noise, set its corrections aside, and repeat. What is left is noise."""
-    name = column.name
-    before, after = as_floats(seen, name), as_floats(truth, name)
+    """Take the fault that saves most over noise, set its corrections aside, and repeat. What is left is noise.
+
+    `answers` are the answered rows as typed, as seen once their text is repaired, and as they truly are.
+    """
+    name, levels = column.name, table.levels.get(column.name)
+    typed, before, after = (as_floats(values, name) for values in answers)
     known = usable & ~np.isnan(after)
     at = np.flatnonzero(known & differ(before, after))
-    if not len(at):
+    wrong = np.concatenate([before[at], typed[known & differ(typed, after)]]) if levels is None else before[at]
+    if not len(wrong):
         return None
-    ruler = Ruler.of(as_floats(table, name), before, after[known], ordered=name not in table.levels)
+    ruler = Ruler.of(as_floats(table, name), before, after[known], ordered=levels is None)
     typical = np.clip(stands_for[at] / max(stands_for.mean(), 1e-9), PICKED_WORTH, 1)
-    sound = Marginal.seeded(ruler, after[known])
-    left = Corrections(column, truth.levels.get(name), sound, at, before[at], after[at], typical)
+    left = Corrections(column, levels, Marginal.seeded(ruler, after[known]), at, before[at], after[at], typical)
     faults: list[ValueFault] = []
-    struck = np.full(len(seen), -1)
+    struck = np.full(len(before), -1)
 
     def explain(fault: ValueFault, matched: Mask) -> Corrections:
         struck[left.at[matched]] = len(faults)
@@ -100,7 +100,17 @@ def discover(
             break
         best = max(findings, key=lambda finding: finding.nats)
         left = explain(best.fault, best.matched)
-    if len(left):
-        explain(noise.find(left), np.ones(len(left), bool))
+    for fault, matched in noise.find(left) if len(left) else ():
+        explain(fault, matched)
+    # A fault that is known exactly accounts for its own wild values. After any other there may be more.
+    exact = [
+        k
+        for k, f in enumerate(faults)
+        if isinstance(f, affine.Affine) and f.blur < affine.BLURS[1] and (struck == k).sum() > 1
+    ]
+    unexplained = np.setdiff1d(wrong, before[np.isin(struck, exact)])
+    if levels is None and (fences := noise.wild(name, unexplained, after[known], ruler.spread)):
+        faults.append(fences)
     confirmed = (usable & np.isnan(before) & np.isnan(after)).sum()
-    return Discovery(column, left.sound, tuple(faults), struck, usable, confirmed / max(confirmed + filled.sum(), 1))
+    real_gaps = confirmed / max(confirmed + filled.sum(), 1)
+    return Discovery(column, left.sound, tuple(faults), struck, usable, real_gaps) if faults else None

@@ -1,6 +1,6 @@
 """The weigher for a target of classes: each row's chance of each class, given its features and the label it shows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,6 +39,15 @@ def answered_classes(material: Material) -> tuple[Ints, Ints]:
     )
 
 
+def _unscrambled(seen: Ints, truth: Ints, stands_for: Floats, classes: int) -> Ints:
+    """What each label mostly means, if that is a reshuffle of the classes. The table cannot show a mix-up of codes:
+    to the likelihood, the mirror image of the truth looks just as good."""
+    votes = np.eye(classes + 1) * max(stands_for.mean(), 1e-9) * 2
+    np.add.at(votes, (seen[truth >= 0], truth[truth >= 0]), stands_for[truth >= 0])
+    meaning = np.append(votes[:classes].argmax(axis=1), classes)
+    return meaning if len(set(meaning)) == classes + 1 else np.arange(classes + 1)
+
+
 def flip_key(target: str, classes: pl.Series, flip: Flip) -> str:
     names = [*classes, "missing", "any"]
     return f"{target}:{names[flip.truth]} as {names[flip.seen]}"
@@ -68,10 +77,12 @@ class LabelWeigher:
         smooth = Smooth.fit(drawn, material.schema.features, MAX_TERMS)
         weigher = cls(column, classes, smooth, tells, Flips((), np.empty(0)))
         rows = weigher._labelled(material, drawn)
-        y = np.eye(len(classes) + 1)[rows.seen, int(len(classes) == 2) : -1]
+        y = np.eye(len(classes) + 1)[
+            _unscrambled(seen, truth, material.stands_for, len(classes))[rows.seen], int(len(classes) == 2) : -1
+        ]
         loss = loss_named("logistic", len(classes))
         coef, _ = minimise(rows.design, loss, y, 1.0 * (rows.seen < len(classes)), tolerance=1e-3)
-        flips = labels.shown(seen, truth, len(classes))
+        flips = labels.shown(seen, truth, len(classes), material.stands_for)
         return replace(weigher, fitted=labels.learn(flips, coef, rows, material.atlas, column.name))
 
     def refitted(self, material: Material, drawn: Values) -> "LabelWeigher":
@@ -91,13 +102,18 @@ class LabelWeigher:
     def keys(self) -> list[str]:
         return [flip_key(self.column.name, self.classes, flip) for flip in self.fitted.flips]
 
-    def weigh(self, seen: Values, drawn: Values, held_back: Collection[str]) -> tuple[Floats, Ints]:
+    def weigh(
+        self, seen: Values, drawn: Values, held_back: Collection[str], vetoes: Mapping[str, Floats]
+    ) -> tuple[Floats, Ints]:
         """Rows by classes: the chances, and the flip that each would imply, or -1. A row with no label has no chances
         unless labels go missing from some class more than others: it would only repeat what the model believes."""
         label, count = class_of(seen, self.column.name, self.classes), len(self.classes)
         _, chances, channel = self.fitted.chances(seen, self._design(seen, drawn), label, count)
         owner = channel.owner.T[label]
         chances *= np.append([key not in held_back for key in self.keys], False)[owner]
+        for k, key in enumerate(self.keys):
+            if key in vetoes:
+                chances *= ~((owner == k) & np.isin(seen[self.column.name], vetoes[key])[:, None])
         labelled = np.flatnonzero(label < count)
         chances[labelled, label[labelled]] = 1 - chances[labelled].sum(axis=1)
         if all(flip.truth == ANY or flip.seen < count for flip in self.fitted.flips):

@@ -102,7 +102,9 @@ class Learning:
         truth = seen.with_columns(
             answers.truth[name].zip_with(answers.checked[name], seen[name]) for name in table.arrays
         )
-        return Material.of(study.schema, table, replace(answers, seen=seen, truth=truth), self.weigh(answers))
+        return Material.of(
+            study.schema, table, answers.seen, replace(answers, seen=seen, truth=truth), self.weigh(answers)
+        )
 
     @cached_property
     def examples(self) -> dict[str, Mask]:
@@ -113,7 +115,7 @@ class Learning:
             examples |= {fault.key: found.struck == k for k, fault in enumerate(found.faults)}
         if material.schema.task == "classification":
             (seen, truth), classes = answered_classes(material), class_names(material)
-            for flip in labels.shown(seen, truth, len(classes)):
+            for flip in labels.shown(seen, truth, len(classes), material.stands_for):
                 examples[flip_key(str(material.schema.target), classes, flip)] = flip.covers(truth, seen, len(classes))
         return {key: shown for key, shown in examples.items() if shown.any()}
 
@@ -168,7 +170,11 @@ class Learning:
     @cached_property
     def _stratified(self) -> tuple[Stratifier | None, Mapping[str, Ints]]:
         """The priors, and the strata of the evidence's rows."""
-        needy = [name for name, verdicts in self.material.alone.items() if _uncertain(verdicts) > WORTH_A_PRIOR]
+        needy = [
+            name
+            for name, verdicts in self.material.alone.items()
+            if _uncertain(verdicts) > WORTH_A_PRIOR and name in self.basis.material.alone
+        ]
         if not needy or len(modelled(self.study.schema)) < 2:
             return None, {}
         priors = {name: self.basis._prior(name) for name in needy}

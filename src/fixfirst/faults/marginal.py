@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from fixfirst.arrays import Floats, Ints
 
@@ -28,11 +29,13 @@ def decimals(numbers: Floats, slack: Floats | float = 0.0) -> Ints:
     return found
 
 
-def spread_of(numbers: Floats) -> float:
+def spread_of(numbers: Floats, tail: float = 0.1) -> float:
     """A standard deviation that a few wild values do not move, and that is zero only for a constant."""
-    low, high = np.quantile(numbers, (0.1, 0.9))
+    low, high = np.quantile(numbers, (tail, 1 - tail))
     apart = np.abs(numbers - np.median(numbers))
-    return float(high - low) / 2.56 or (float(np.median(apart[apart > 0])) / 2 if apart.any() else 0.0)
+    return float(high - low) / float(-2 * ndtri(tail)) or (
+        float(np.median(apart[apart > 0])) / 2 if apart.any() else 0.0
+    )
 
 
 def heavy_cdf(z: Floats) -> Floats:

@@ -16,7 +16,7 @@ from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.faults.weighing.fitting import Evidence, fit_alone
 from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values, stacked
-from fixfirst.tables.schema import Column, Schema
+from fixfirst.tables.schema import Block, Column, Schema
 
 RARE_CLASS = 5  # rows; see `Material.classes`
 
@@ -33,18 +33,19 @@ class Material:
 
     schema: Schema
     table: Values
+    typed: Values  # the answered rows before their text was repaired; its levels are its own
     seen: Values
     truth: Values
     checked: Mapping[str, Mask]
     stands_for: Floats
 
     @classmethod
-    def of(cls, schema: Schema, table: Values, answers: Answers, stands_for: Floats) -> "Material":
+    def of(cls, schema: Schema, table: Values, typed: Block, answers: Answers, stands_for: Floats) -> "Material":
         seen = Values.of(answers.seen, modelled(schema), table.levels)
         truth = Values.of(answers.truth, modelled(schema), seen.levels)
         checked = {name: answers.checked[name].to_numpy() for name in truth.arrays}
         table, seen = (replace(values, levels=truth.levels) for values in (table, seen))
-        return cls(schema, table, seen, truth, checked, stands_for)
+        return cls(schema, table, Values.of(typed, valued(schema)), seen, truth, checked, stands_for)
 
     @cached_property
     def usable(self) -> dict[str, Mask]:
@@ -100,8 +101,12 @@ class Material:
 
     @cached_property
     def discoveries(self) -> dict[str, Discovery]:
+        (table, seen), typed = self._unswapped, self.typed
+        for found_swap in self.swaps:
+            typed = found_swap.undone(typed, found_swap.examples)
         found = (
-            discover(c, *self._unswapped, self.truth, self.usable[c.name], self.stands_for) for c in valued(self.schema)
+            discover(c, table, (typed, seen, self.truth), self.usable[c.name], self.stands_for)
+            for c in valued(self.schema)
         )
         return {discovery.column.name: discovery for discovery in found if discovery}
 

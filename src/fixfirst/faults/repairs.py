@@ -144,4 +144,4 @@ class Weighed:
             return None
         if repairs.labels is None:
             return np.eye(len(repairs.classes) + 1)[class_of(seen, str(repairs.schema.target), repairs.classes), :-1]
-        return repairs.labels.weigh(seen, drawn, repairs.held_back)[0]
+        return repairs.labels.weigh(seen, drawn, repairs.held_back, repairs.vetoes)[0]

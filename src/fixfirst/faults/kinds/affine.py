@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Mask
-from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, saving
+from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving
 from fixfirst.faults.marginal import FULL, STEPS, decimals
 
 # Any one correction fits some scale and some shift. What a map costs to state, in nats, keeps that from counting.
@@ -13,6 +13,8 @@ COST_COMMON = 2.0
 COST_FAMILIAR = 4.0
 COST_BASE = 2.5
 COST_PER_DIGIT = np.log(10)
+COST_BLUR = 3.0
+BLURS = (0.0, 0.003, 0.02, 0.08)  # a map may hold only roughly: a rate of exchange, a digit too many
 SEEDS = 24  # corrections that maps are tried from
 
 _UNITS = (60, 3600, 12, 24, 7, 52, 365, 1024, 2.54, 25.4, 0.3048, 1.609344, 0.45359237, 28.349523125, 3.785411784)
@@ -28,17 +30,17 @@ class Affine(Reversible):
     shift: float
     rounding: int  # the decimals that struck cells show
     usual: int  # the decimals that true values have
-    blur: float  # how far off the map itself may be, as a share of the value
+    blur: float  # how far off the map itself may be, as a share of the value, or of `floor` if that is more
+    floor: float
     sign: int  # of the only true values that it strikes; 0 for all
 
-    def undo(self, seen: Floats) -> tuple[Floats, Floats]:
+    def undo(self, seen: Floats) -> Undone:
         exact = (seen - self.shift) / self.scale
-        slack = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale) + self.blur * np.abs(
-            exact
-        )
+        rounding = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
+        slack = rounding + self.blur * np.fmax(np.abs(exact) * (self.shift == 0), self.floor)
         rounded = np.round(exact, self.usual) if self.usual < FULL else exact
         truth = np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
-        return np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack
+        return Undone(np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack, rounding / slack)
 
     def threatens(self, truth: Floats) -> Mask:
         moved: Mask = np.abs(truth * (self.scale - 1) + self.shift) > STEPS[self.rounding] / 2
@@ -51,7 +53,9 @@ class Affine(Reversible):
         return f"ROUND({'-' * (self.scale == -1)}{moved}, {self.usual})"
 
 
-def _phrase(scale: float, shift: float) -> str:
+def _phrase(scale: float, shift: float, *, dated: bool) -> str:
+    if dated and scale == 1:
+        return f"is {abs(shift):.6g} days too {'late' if shift > 0 else 'early'}"
     if scale == -1:
         return f"is reversed ({shift:.6g} minus the true value)" if shift else "has the wrong sign"
     if scale == 1:
@@ -91,31 +95,38 @@ def _maps(seen: Floats, truth: Floats, spread: float) -> dict[tuple[float, float
 def find(corrections: Corrections) -> Finding | None:
     if corrections.levels is not None:
         return None
-    seen, truth = corrections.seen, corrections.truth
-    maps, shown = _maps(seen, truth, corrections.sound.ruler.spread), decimals(seen)
-    scales, shifts = np.array(list(maps)).T
-    # A cell that ends in zeros shows fewer decimals than it was rounded to, so a map must also explain most of the move.
-    tolerance = np.minimum(STEPS[shown] / 2, np.abs(seen - truth) / 4) + 1e-9 * np.abs(seen)
-    misses = np.abs(scales[:, None] * truth + shifts[:, None] - seen) / tolerance
-    # A map that rounds every value to much the same cell, say to zero, is a default and cannot be undone.
-    misses[tolerance > np.abs(scales[:, None]) * np.maximum(corrections.sound.ruler.spread / 3, np.abs(truth) / 10)] = (
-        np.inf
-    )
-    nats = saving(misses <= 1, corrections.by_chance()) - np.array(list(maps.values()))
-    best = int(np.argmax(nats - 0.3 * np.where(misses <= 1, misses, 0).sum(axis=1)))
-    scale, shift, matched = float(scales[best]), float(shifts[best]), misses[best] <= 1
+    seen, truth, spread = corrections.seen, corrections.truth, corrections.sound.ruler.spread
+    maps, shown, by_chance = _maps(seen, truth, spread), decimals(seen), corrections.by_chance()
+    (scales, shifts), costs = np.array(list(maps)).T[:, :, None], np.array(list(maps.values()))
+    misses, steps = np.abs(scales * truth + shifts - seen), STEPS[shown] + 2e-9 * np.abs(seen)
+    size = np.abs(scales) * np.maximum(np.abs(truth) * (shifts == 0), spread)
+    # A map that rounds every value to much the same cell, say to zero, is a default and cannot be undone. And a cell
+    # that ends in zeros shows fewer decimals than it was rounded to, so a map must explain most of the move as well.
+    misses[
+        (steps / 2 > np.abs(scales) * np.maximum(spread / 3, np.abs(truth) / 10)) | (misses > np.abs(seen - truth) / 4)
+    ] = np.inf
+    options = []
+    for blur in BLURS if len(seen) > 2 else BLURS[:1]:
+        tolerance = steps / 2 + blur * size
+        fits = misses <= tolerance
+        nats = saving(fits, np.minimum(by_chance * 2 * tolerance / steps, 1)) - costs - COST_BLUR * bool(blur)
+        best = int(np.argmax(nats - 0.3 * np.where(fits, misses / tolerance, 0).sum(axis=1)))
+        options.append((float(nats[best]), blur, best, fits[best]))
+    saved, blur, best, matched = max(options, key=lambda option: option[0])
+    scale, shift = float(scales[best, 0]), float(shifts[best, 0])
     if not matched.any():
         return None
     signs = np.unique(np.sign(truth[matched]))
     sign = int(signs[0]) if (scale, shift) == (-1, 0) and len(signs) == 1 else 0
-    digits = corrections.sound.digits
-    usual = int(np.searchsorted(np.cumsum(digits - digits.min()), 0.9 * (digits - digits.min()).sum()))
+    digits = corrections.sound.digits - corrections.sound.digits.min()
+    usual = int(np.searchsorted(np.cumsum(digits), 0.9 * digits.sum()))
+    phrase = _phrase(scale, shift, dated=corrections.column.role == "date")
+    if blur:
+        phrase = phrase.replace("is ", "is roughly ", 1)
+    elif scale != 1 and (scale, shift) not in COMMON:  # the scale is known only as well as the examples pin it down
+        blur = min(float((steps / 2 / size[best])[matched].min()), BLURS[1])
     key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
     kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
-    blur = (
-        0.0 if scale == 1 or (scale, shift) in COMMON else float((tolerance / (np.abs(seen) + 1e-300))[matched].min())
+    return Finding(
+        saved, Affine(key, kind, phrase, scale, shift, int(shown[matched].max()), usual, blur, spread, sign), matched
     )
-    fault = Affine(
-        key, kind, _phrase(scale, shift), scale, shift, int(shown[matched].max()), usual, min(blur, 0.002), sign
-    )
-    return Finding(float(nats[best]), fault, matched)

@@ -30,6 +30,8 @@ class Corrections:
         return replace(self, at=self.at[keep], seen=self.seen[keep], truth=self.truth[keep], typical=self.typical[keep])
 
     def name(self, value: float) -> str:
+        if self.column.role == "date":
+            return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
         return f"{value:.10g}" if self.levels is None else str(self.levels[int(value)])
 
     def share_of_table(self, values: Floats) -> Floats:
@@ -43,11 +45,12 @@ class Corrections:
         as_another_row = self.sound.mass(ruler.locate(self.seen))
         if self.levels is not None:
             return (as_another_row + 1 / len(ruler.support)) / 2
-        reach = 2 * np.maximum(np.abs(self.seen - self.truth), ruler.spread)
-        sound = ruler.support[self.sound.weights > 0]
-        ordinary = (self.seen > sound.min()) & (self.seen < sound.max()) & (self.seen != 0)
-        least = np.maximum(as_another_row / 2, self.share_of_table(self.seen) * ordinary)
-        return np.clip(STEPS[decimals(self.seen)] / reach, least, 1)
+        moves, sound = np.abs(self.seen - self.truth), ruler.support[self.sound.weights > 0]
+        reach = 2 * np.maximum(moves, min(ruler.spread, 2 * float(np.median(moves))))
+        ordinary = (self.seen >= sound.min()) & (self.seen <= sound.max()) & (self.seen != 0)
+        # Rows are picked for showing extreme values, so among them the same value recurs more easily.
+        least = np.maximum(as_another_row / 2, self.share_of_table(self.seen) * ordinary / np.sqrt(self.typical))
+        return np.minimum(np.maximum(STEPS[decimals(self.seen)] / reach, least), 1)
 
 
 def saving(matched: Mask, by_chance: Floats) -> Floats:
@@ -67,12 +70,17 @@ class Fault:
     phrase: str  # follows the column's name: "is 100 times too large"
 
 
+class Undone(NamedTuple):
+    truth: Floats  # NaN where the fault cannot have been at work
+    slack: Floats | float = 0.0  # how far from that the true value may lie
+    likelihood: Floats | float = 1.0  # of the very value seen, from a true value within the slack
+
+
 @dataclass(frozen=True, eq=False)
 class Reversible(Fault):
     """What a cell shows determines what it was."""
 
-    def undo(self, seen: Floats) -> tuple[Floats, Floats | float]:
-        """The true values, NaN where this fault cannot have been at work, and how far rounding may have moved them."""
+    def undo(self, seen: Floats) -> Undone:
         raise NotImplementedError
 
     def threatens(self, truth: Floats) -> Mask:
@@ -86,15 +94,23 @@ class Reversible(Fault):
 
 @dataclass(frozen=True, eq=False)
 class Erasing(Fault):
-    """The true value is lost: P(seen | true) = emission(seen) * kernel(the cell of seen, true)."""
+    """The true value is lost: P(seen | true) = emission(seen) * kernel(the slot of seen, true)."""
 
     def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
         """`sound` is the chance of each seen value among sound cells."""
         raise NotImplementedError
 
-    def kernel(self, low: Floats, high: Floats) -> Floats | None:
-        """Cells of the ruler by ranges of the true value; None if the true value makes no difference."""
+    def slots(self, seen: Floats, places: Places) -> Ints:
+        """Each seen value's row of the kernel."""
+        return places.cell
+
+    def kernel(self, donors: Floats) -> Floats | None:
+        """Slots by bins, given some true values from each bin in order; None if the true value makes no difference."""
         return None
+
+    def limited(self, seen: Floats, drawn: Floats) -> Floats:
+        """Values drawn from the prior, brought in line with what this fault leaves known."""
+        return drawn
 
     def refitted(self, struck: Floats) -> "Erasing":
         """Given how many of the table's cells it is thought to have struck, per value of the support."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Mask
-from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, saving
+from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving
 
 FEW_VALUES = 12  # a number column with no more values than this is also a set of levels
 
@@ -16,8 +16,8 @@ class Confusion(Reversible):
     seen: float
     literal: str  # the true value in SQL
 
-    def undo(self, seen: Floats) -> tuple[Floats, float]:
-        return np.where(seen == self.seen, self.truth, np.nan), 0.0
+    def undo(self, seen: Floats) -> Undone:
+        return Undone(np.where(seen == self.seen, self.truth, np.nan))
 
     def threatens(self, truth: Floats) -> Mask:
         struck: Mask = truth == self.truth

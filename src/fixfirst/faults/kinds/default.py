@@ -20,9 +20,13 @@ FAMILIAR = re.compile(r"0|-1|-?9{2,}(\.9+)?|-?10{3,}")
 @dataclass(frozen=True, eq=False)
 class Default(Erasing):
     value: float  # NaN for a gap
+    beyond: float | None = None  # if the value is a cap: the mean of those cut off, of which the table shows none
 
     def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
         return (np.isnan(seen) if np.isnan(self.value) else seen == self.value) * 1.0
+
+    def limited(self, seen: Floats, drawn: Floats) -> Floats:
+        return drawn if self.beyond is None else np.full(len(drawn), self.beyond)
 
 
 def gap(corrections: Corrections) -> Default:
@@ -44,7 +48,12 @@ def find(corrections: Corrections) -> Finding:
         cost += COST_NO_SPIKE * (ruler.counts[at] < 1.5 * around.max(axis=1)) * ~familiar
     nats = np.where(recurs | familiar | varied, saving(matched, corrections.by_chance()) - cost, -np.inf)
     best = int(np.argmax(nats))
-    name = corrections.name(values[best])
-    phrase = f"holds {name} in place of its true value"
-    fault = Default(f"{corrections.column.name}:default {name}", "default", phrase, float(values[best]))
+    value, name = float(values[best]), corrections.name(values[best])
+    key, truths = f"{corrections.column.name}:default {name}", corrections.truth[matched[best]]
+    fault = Default(key, "default", f"holds {name} in place of its true value", value)
+    side = np.sign(truths[0] - value)
+    further = ruler.counts[side * (ruler.support - value) > 0].sum()
+    if corrections.levels is None and (side * (truths - value) > 0).all() and further < 0.05 * ruler.counts[at[best]]:
+        mean = float(np.average(truths, weights=corrections.typical[matched[best]]))
+        fault = Default(key, "default", f"is cut off at {name}", value, mean)
     return Finding(float(nats[best]), fault, matched[best])

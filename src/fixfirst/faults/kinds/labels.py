@@ -168,7 +168,7 @@ def _curvature(rows: Labelled, coef: Floats) -> Curvature:
     return Curvature.of(rows.design, loss, coef, nothing, np.ones(len(nothing)), rows.penalties)
 
 
-def shown(seen: Ints, truth: Ints, classes: int) -> tuple[Flip, ...]:
+def shown(seen: Ints, truth: Ints, classes: int, stands_for: Floats) -> tuple[Flip, ...]:
     """The flips that the answers show, the specific ones first."""
     pairs, counts = np.unique(
         np.column_stack([truth, seen])[(truth != seen) & (truth >= 0)], axis=0, return_counts=True
@@ -177,8 +177,14 @@ def shown(seen: Ints, truth: Ints, classes: int) -> tuple[Flip, ...]:
     scattered = classes > 2 and (counts[labelled] == 1).sum() >= SCATTERED
     # Among scattered flips, one gets a rate of its own only if it stands out.
     least = 2 + 2 * counts[labelled].sum() / (classes * (classes - 1)) if scattered else 1
+    weights = stands_for / max(stands_for.mean(), 1e-9)
+
+    def flip(t: int, s: int) -> Flip:
+        flipped, right = (weights[(truth == t) & (seen == label)].sum() for label in (s, t))
+        return Flip(t, s, (), (float(np.log((flipped + 0.2) / (right + 3))),))
+
     flips = [
-        Flip(int(t), int(s)) for (t, s), count in zip(pairs, counts, strict=True) if count >= least or s == classes
+        flip(int(t), int(s)) for (t, s), count in zip(pairs, counts, strict=True) if count >= least or s == classes
     ]
     flips += [Flip(ANY, ANY, (), (-3.0 - np.log(classes),))] * bool(scattered)
     return (*flips, Flip(ANY, classes))

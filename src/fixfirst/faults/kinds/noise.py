@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fixfirst.arrays import Floats
+from fixfirst.arrays import Floats, Mask
 from fixfirst.faults.kinds.base import Corrections, Erasing
 from fixfirst.faults.marginal import Marginal, Places, heavy_density, spread_of
 
 COST_STRAY = 2.0  # nats, over a value from another row, which has nothing to fit
 COST_ERROR = 2.5
-IMPOSSIBLE = 0.002  # a value's chance among sound cells, over its chance among struck ones
+FOREIGN = 0.01  # a value's chance among sound cells, over its chance if anything could be written
+FENCE = 2.0  # times as far out as the furthest true value
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,8 @@ class Error(Erasing):
         density: Floats = (0.8 * np.exp(-z * z / 2) / np.sqrt(2 * np.pi) + 0.2 * heavy_density(z)) / size
         return density
 
-    def kernel(self, low: Floats, high: Floats) -> Floats:
+    def kernel(self, donors: Floats) -> Floats:
+        low, high = donors[:, 0], donors[:, -1]
         borders = self.written.ruler.borders
         assert borders is not None
         blur = np.hypot(np.diff(borders)[:, None], high - low) / np.sqrt(12)
@@ -91,22 +93,76 @@ def _stray_nats(corrections: Corrections) -> float:
     return sum(float(corrections.typical[h] @ np.log(chance)) for h, chance in chances)
 
 
-def find(corrections: Corrections) -> Erasing:
-    """The likeliest kind of noise behind these corrections."""
-    key, ruler = f"{corrections.column.name}:noise", corrections.sound.ruler
+def _likeliest(corrections: Corrections, key: str) -> tuple[float, Erasing]:
+    ruler, typical = corrections.sound.ruler, corrections.typical
     seeds, places = Marginal.seeded(ruler, corrections.seen), ruler.locate(corrections.seen)
-    if corrections.levels is not None:
-        return Stray(key, "confusion", "holds another category, at random", seeds, seeds)
-    typical = corrections.typical
-    # However few and odd the examples, a value that no sound cell comes near is not another row's.
-    impossible = corrections.sound.mass(places) < IMPOSSIBLE * seeds.mass(places)
-    foreign = bool(impossible.mean() >= 0.5)
     options: list[tuple[float, Erasing]] = [
-        (float(typical @ np.log(corrections.sound.mass(places))), Shuffled(key, "noise", "holds another row's value")),
-        (_stray_nats(corrections) - COST_STRAY, Stray(key, "noise", "holds a stray value", seeds, seeds)),
+        (_stray_nats(corrections) - COST_STRAY, Stray(key, "noise", "holds a stray value", seeds, seeds))
     ]
+    if not _foreign(corrections).any():
+        nats = float(typical @ np.log(corrections.sound.mass(places)))
+        options.append((nats, Shuffled(key, "noise", "holds another row's value")))
     for relative in (False, True)[: min(2, len(corrections) - 1)]:
         error = _error(corrections, seeds, key, relative=relative)
         chances = error.density(corrections.seen, corrections.truth) * seeds.writing(places)
         options.append((float(typical @ np.log(chances + 1e-250)) - COST_ERROR - relative, error))
-    return max(options[foreign:], key=lambda option: option[0])[1]
+    return max(options, key=lambda option: option[0])
+
+
+def _foreign(corrections: Corrections) -> Mask:
+    """Values that no sound cell comes near, in size or in digits."""
+    ruler, seen = corrections.sound.ruler, corrections.seen
+    places = ruler.locate(seen)
+    vague = Marginal.seeded(ruler, seen).writing(places) / (np.abs(seen - corrections.truth) + ruler.spread)
+    foreign: Mask = corrections.sound.mass(places) < FOREIGN * vague
+    return foreign
+
+
+def find(corrections: Corrections) -> list[tuple[Erasing, Mask]]:
+    """The likeliest noise behind these corrections; or two, if foreign values and ordinary ones are best told apart."""
+    key, everything = f"{corrections.column.name}:noise", np.ones(len(corrections), bool)
+    if corrections.levels is not None:
+        seeds = Marginal.seeded(corrections.sound.ruler, corrections.seen)
+        return [(Stray(key, "confusion", "holds another category, at random", seeds, seeds), everything)]
+    (nats, whole), foreign = _likeliest(corrections, key), _foreign(corrections)
+    if foreign.any() and not foreign.all():
+        (a, first), (b, second) = (
+            _likeliest(corrections.only(foreign), f"{key}, far"),
+            _likeliest(corrections.only(~foreign), key),
+        )
+        choice = corrections.typical @ np.log(np.where(foreign, foreign.mean(), 1 - foreign.mean()))
+        if a + b + choice > nats:
+            return [(first, foreign), (second, ~foreign)]
+    return [(whole, everything)]
+
+
+@dataclass(frozen=True, eq=False)
+class Wild(Erasing):
+    """Beyond these fences the answers have shown faults and no sound value: whatever lies there is not kept."""
+
+    low: float
+    high: float
+
+    def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
+        return np.zeros(len(seen))
+
+    def outside(self, seen: Floats) -> Mask:
+        return (seen < self.low) | (seen > self.high)
+
+
+def wild(name: str, wrong: Floats, truths: Floats, spread: float) -> Wild | None:
+    """On each side where a wrong value lay far beyond every true one, a fence between the two."""
+    centre, fences = float(np.median(truths)), []
+    for side in (-1, 1):
+        furthest = max(float((side * (truths - centre)).max()), spread)
+        beyond = (far := side * (wrong - centre))[far > FENCE * furthest]
+        fences.append(
+            centre + side * furthest * np.clip(np.sqrt(beyond.min() / furthest), 1.3, 4)
+            if len(beyond)
+            else side * np.inf
+        )
+    return (
+        Wild(f"{name}:wild", "noise", "lies far beyond any value checked", *fences)
+        if np.isfinite(fences).any()
+        else None
+    )

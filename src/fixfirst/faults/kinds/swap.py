@@ -19,7 +19,7 @@ from fixfirst.tables.schema import Column
 BINS = 32
 ROUNDS = 10
 FIT_ROWS = 15_000
-NATS = 4.0  # that the examples must hold against two unrelated faults that happen to look like a swap
+NATS = 3.0  # that the examples must hold against two unrelated faults that happen to look like a swap
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +98,12 @@ def find(columns: Sequence[Column], table: Values, seen: Values, truth: Values, 
     swaps = []
     for a, b in combinations([c for c in columns if c.name in changed and changed[c.name].any()], 2):
         examples = changed[a.name] & (seen[a.name] == truth[b.name]) & (seen[b.name] == truth[a.name])
-        if not examples.any() or 2 * examples.sum() < (changed[a.name] & changed[b.name]).sum() or a.role != b.role:
+        if not examples.any() or a.role != b.role:
             continue
         by_chance = [max(np.mean(table[c.name] == v), 1e-3) for c in (a, b) for v in truth[c.name][examples][:20]]
         truths = np.array([truth[a.name], truth[b.name]])
-        if -np.log(by_chance).sum() > NATS:
+        tries = (changed[a.name] & changed[b.name]).sum()
+        if -np.log(by_chance).sum() - min(examples.sum(), 20) * np.log(np.e * tries / examples.sum()) > NATS:
             rate = float(0.9 * np.average(examples, weights=stands_for + 1e-9) + 0.1 * examples.mean())
             swaps.append(_fit((a, b), examples, min(rate, 0.99), table, truths[:, ~np.isnan(truths).any(axis=0)]))
     return swaps

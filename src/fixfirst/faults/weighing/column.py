@@ -19,6 +19,7 @@ from scipy.special import ndtr, ndtri
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.discovery import as_floats
 from fixfirst.faults.kinds.base import Erasing, Reversible, ValueFault
+from fixfirst.faults.kinds.noise import Wild
 from fixfirst.faults.marginal import Marginal, Places, Ruler
 from fixfirst.faults.segments import Segment, groups
 from fixfirst.faults.weighing.bins import Bins
@@ -36,6 +37,7 @@ class Candidates:
 
     values: Floats
     places: Places
+    likelihood: Floats | float
     threatened: tuple[Mask, ...]  # per fault
 
 
@@ -68,14 +70,14 @@ class Cases:
         example = np.empty(of_row.max(initial=-1) + 1, np.int64)
         example[of_row] = np.arange(len(of_row))
 
-        def candidates(truth: Floats, slack: Floats | float) -> Candidates:
+        def candidates(truth: Floats, slack: Floats | float = 0.0, likelihood: Floats | float = 1.0) -> Candidates:
             known = ~np.isnan(truth)
             threatened = tuple(f.threatens(truth) & known if isinstance(f, Reversible) else known for f in faults)
-            return Candidates(truth, ruler.locate(truth, slack), threatened)
+            return Candidates(truth, ruler.locate(truth, slack), likelihood, threatened)
 
         undone = {k: candidates(*f.undo(distinct)) for k, f in enumerate(faults) if isinstance(f, Reversible)}
         per_case = tuple(group[example] for group in by_fault)
-        return cls(of_row, value[example], strata[example], per_case, candidates(distinct, 0.0), undone)
+        return cls(of_row, value[example], strata[example], per_case, candidates(distinct), undone)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,7 @@ class ColumnWeigher:
     kernels: tuple[Floats | None, ...]  # per fault
     real_gaps: float
     tilts: tuple[float, ...]  # per fault: by how many standard deviations the values that it erases exceed the prior's
+    records: tuple[float, ...] = ()  # per fault: how far its confident repairs came true in the answers
     spared: tuple[
         Floats | None, ...
     ] = ()  # per fault, if any is held back: the values that it must leave; None for all
@@ -104,7 +107,7 @@ class ColumnWeigher:
         in_bin = np.maximum(self.bins.totals(self.sound.weights), 1e-9) / self.sound.total
 
         def prior(k: int, candidates: Candidates) -> tuple[Floats, Floats]:
-            mass = self.sound.mass(candidates.places) * ~np.isnan(candidates.values)
+            mass = self.sound.mass(candidates.places) * candidates.likelihood * ~np.isnan(candidates.values)
             return (mass / in_bin[bins[k]])[at] * self.table[stratum, bins[k][at]], mass
 
         as_seen, mass = prior(-1, seen)
@@ -119,13 +122,16 @@ class ColumnWeigher:
             odds[1 + k], in_vain[k] = rates[k] * fault.emission(seen.values, seen.places, mass)[at], as_seen
             erased += rates[k]
             if kernel is not None:
-                cell = seen.places.cell[at]
+                cell = fault.slots(seen.values, seen.places)[at]
                 reach = (self.table @ kernel.T)[stratum, cell]
                 odds[1 + k] *= reach
                 in_vain[k] *= kernel[cell, bins[-1][at]] / (reach + 1e-250)
         odds[0] = as_seen * np.maximum(1 - moved, 1e-3)
         odds[[0, *(1 + k for k in cases.undone)]] *= np.maximum(1 - erased, 1e-3)
         odds[0] += 1e-280
+        if isinstance(fences := self.faults[-1], Wild):
+            outside = fences.outside(seen.values)[at]
+            odds[-1], odds[0], in_vain[-1] = odds[0] * outside, odds[0] * ~outside, 0
         return Verdicts(self, cases, odds / odds.sum(axis=0), np.minimum(in_vain, 1))
 
     def binned(self, cases: Cases) -> dict[int, Ints]:
@@ -182,11 +188,17 @@ class Verdicts:
     def undone(self, k: int) -> Floats:
         return self.cases.undone[k].values[self.cases.value]
 
+    def slots(self, k: int) -> Ints:
+        """Per distinct value, its row of fault k's kernel."""
+        fault, seen = self.weigher.faults[k], self.cases.seen
+        assert isinstance(fault, Erasing)
+        return fault.slots(seen.values, seen.places)
+
     def erased(self, k: int, which: Ints) -> Floats:
         """For the given cases, the chance of each bin, if fault k erased them."""
         chances, kernel = self.weigher.table[self.cases.stratum[which]], self.weigher.kernels[k]
         if kernel is not None:
-            chances = chances * kernel[self.cases.seen.places.cell[self.cases.value[which]]] + 1e-250
+            chances = chances * kernel[self.slots(k)[self.cases.value[which]]] + 1e-250
         shares: Floats = chances / chances.sum(axis=1, keepdims=True)
         return shares
 
@@ -205,7 +217,7 @@ class Verdicts:
                 wanted, upto = ndtr(ndtri(more_tickets[rows]) + weigher.tilts[k]), np.cumsum(chances, axis=1)
                 chosen = (np.arange(len(rows)), (wanted[:, None] > upto[:, :-1]).sum(axis=1))
                 within = 1 - (upto[chosen] - wanted) / np.maximum(chances[chosen], 1e-12)
-                drawn[rows] = weigher.bins.donors(weigher.sound, chosen[1], within)
+                drawn[rows] = fault.limited(drawn[rows], weigher.bins.donors(weigher.sound, chosen[1], within))
             else:
                 drawn[rows] = self.undone(k)[of_row[rows]]
         return drawn, np.array([False, *(isinstance(fault, Erasing) for fault in weigher.faults)])[cause]
@@ -222,7 +234,11 @@ class Verdicts:
                 sure = np.minimum(options.max(axis=1) / (1 - self.in_vain[k, which]), 1) * self.chances[1 + k, which]
             else:
                 offer, sure = self.undone(k)[which], self.chances[1 + k, which]
-            sure = sure + chance[which] * (offer == value[which])
+            if isinstance(fault, Erasing):
+                sure = sure * (fault.limited(self.seen[which], offer) == offer)
+            sure = sure * (self.weigher.records[k] if self.weigher.records else 1) + chance[which] * (
+                offer == value[which]
+            )
             better = sure > chance[which]
             value[which[better]], chance[which[better]] = offer[better], sure[better]
         return value, chance, self.chances[1:].argmax(axis=0)

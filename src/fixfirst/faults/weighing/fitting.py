@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.discovery import Discovery, as_floats
 from fixfirst.faults.kinds.base import Erasing
+from fixfirst.faults.kinds.noise import Error, Shuffled
 from fixfirst.faults.marginal import garrote
 from fixfirst.faults.segments import Atlas, search
 from fixfirst.faults.weighing.bins import Bins
@@ -26,6 +27,8 @@ FREE_ROUNDS = 3  # before the garrote: values that the first guess missed need t
 MAX_BINS = 48
 STRAY_ROWS = 0.5  # in each stratum, spread over all bins: no value is ever ruled out
 TILT_NATS = 2.0
+EVIDENT = 0.9  # the mean chance of a fault, among the cells that it struck
+BENEFIT = 2.0  # right repairs credited to each fault before any answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +100,7 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
     lost = np.zeros_like(weigher.table)
     for k, kernel in enumerate(weigher.kernels):
         if kernel is not None:
-            struck = tally(cases.seen.places.cell, counts * verdicts.causes[1 + k], len(kernel))
+            struck = tally(verdicts.slots(k), counts * verdicts.causes[1 + k], len(kernel))
             lost += weigher.table * (struck / (weigher.table @ kernel.T + 1e-250) @ kernel)
     # Cells erased without a trace say nothing of their bins, and leaving them out converges faster.
     table = known + lost
@@ -143,8 +146,8 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
 
 def _rebinned(weigher: ColumnWeigher, count: int, strata: int) -> ColumnWeigher:
     bins = Bins.of(weigher.sound, count)
-    low, high = (bins.donors(weigher.sound, np.arange(bins.count), np.full(bins.count, q)) for q in (0.05, 0.95))
-    kernels = tuple(f.kernel(low, high) if isinstance(f, Erasing) else None for f in weigher.faults)
+    donors = bins.donors(weigher.sound, np.arange(bins.count)[:, None], np.linspace(0.05, 0.95, 7))
+    kernels = tuple(f.kernel(donors) if isinstance(f, Erasing) else None for f in weigher.faults)
     shares = bins.totals(weigher.sound.weights) / weigher.sound.total
     return replace(weigher, bins=bins, kernels=kernels, table=np.tile(shares, (strata, 1)))
 
@@ -177,20 +180,41 @@ def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
         search(
             atlas,
             found.column.name,
-            (verdicts.causes[1 + k, rows], _exposure(verdicts, k)[rows]),
+            (_evident(verdicts.causes[1 + k, rows]), _exposure(verdicts, k)[rows]),
             ((found.struck == k) * 1.0, _answers_exposed(found, evidence, k)),
         )
         for k in range(count)
     )
-    return fit(replace(start, segments=segments)) if any(segments) else verdicts
+    return _with_records(fit(replace(start, segments=segments)) if any(segments) else verdicts, found, evidence)
+
+
+def _evident(hits: Floats) -> Floats:
+    """The table's hits, if it can tell them from sound cells. If not, it would show only where such values are common."""
+    return hits * (hits @ hits > EVIDENT * hits.sum())
+
+
+def _with_records(verdicts: Verdicts, found: Discovery, evidence: Evidence) -> Verdicts:
+    """A fault may explain its examples and still be wrong of other cells that it claims. The answers show how often."""
+    answered, truth = verdicts.cases.of_row[evidence.height :], as_floats(evidence.truth, found.column.name)
+    offer, sure, cause = (part[answered] for part in verdicts.best())
+    claimed = found.usable & (sure > 0.5)
+    right = np.isclose(offer, truth, rtol=0.005 if found.column.role == "number" else 0, atol=0)
+    came_true, expected = (np.bincount(cause, w * claimed, len(found.faults)) + BENEFIT for w in (right, sure))
+    return replace(verdicts, weigher=replace(verdicts.weigher, records=tuple(np.minimum(came_true / expected, 1))))
 
 
 def fit_in_context(alone: ColumnWeigher, found: Discovery, evidence: Evidence, strata: Ints, count: int) -> Verdicts:
     """Go on from `alone`, with each row in one of `count` strata."""
     weigher = _rebinned(alone, int(np.clip(np.sqrt(alone.sound.total) / 3, 6, MAX_BINS)), count)
-    verdicts = _converge(weigher, found, evidence, weigher.cases(evidence.values, strata), settle=4)
+    cases = weigher.cases(evidence.values, strata)
+    # Alone, a fault that only the rest of the row can reveal may have faded for want of evidence.
+    first = zip(
+        alone.faults, alone.rates, _first_rates(found, evidence, cases, list(map(len, alone.rates))), strict=True
+    )
+    rates = tuple(np.maximum(now, then) if isinstance(fault, Shuffled | Error) else now for fault, now, then in first)
+    verdicts = _converge(replace(weigher, rates=rates, records=()), found, evidence, cases, settle=4)
     tilts = tuple(_tilt(verdicts, found, evidence, k) for k in range(len(found.faults)))
-    return replace(verdicts, weigher=replace(verdicts.weigher, tilts=tilts))
+    return _with_records(replace(verdicts, weigher=replace(verdicts.weigher, tilts=tilts)), found, evidence)
 
 
 def _tilt(verdicts: Verdicts, found: Discovery, evidence: Evidence, k: int) -> float:

@@ -82,9 +82,9 @@ class Predictor:
         return np.sqrt(Softmax().predict(scores)) if scores.shape[1] > 1 else scores
 
 
-def _ridge(design: Design, own: Mask, y: Floats, weights: Floats) -> Floats:
+def _ridge(design: Design, own: Mask, y: Floats, weights: Floats, penalty: float = 1.0) -> Floats:
     free = np.flatnonzero(~own)
-    gram = design.gram(weights)[np.ix_(free, free)] + np.diag(np.where(free > 0, 1.0, 1e-6))
+    gram = design.gram(weights)[np.ix_(free, free)] + np.diag(np.where(free > 0, penalty, 1e-6))
     coef = np.zeros((design.width, y.shape[1]))
     coef[free] = solve(gram, design.sums(y * weights[:, None])[free], assume_a="pos", check_finite=False)
     return coef
@@ -108,12 +108,12 @@ def _discriminant(design: Design, own: Mask, y: Floats, weights: Floats) -> Pred
 def _regression(design: Design, own: Mask, y: Floats, weights: Floats, plain: Floats, inputs: Ints) -> Predictor:
     from lightgbm import Dataset, train
 
-    coef = _ridge(design, own, y, weights)
+    coef = _ridge(design, own, y, weights, 0.1)
     left = (y - design.times(coef))[:, 0]
     # Faulty cells that look ordinary are still here. As many of the worst misses are let go.
     if (faulty := min(1 - weights.mean(), 0.3) if len(weights) else 0) > 0.01:
-        weights = weights / (1 + (left / (1.5 * np.quantile(np.abs(left), 1 - faulty) + 1e-9)) ** 4)
-        coef = _ridge(design, own, y, weights)
+        weights = weights / (1 + (np.abs(left) / (1.5 * np.quantile(np.abs(left), 1 - faulty) + 1e-9)) ** 3)
+        coef = _ridge(design, own, y, weights, 0.1)
         left = (y - design.times(coef))[:, 0]
     if len(left) < 200 or not len(inputs):
         return Predictor(coef)

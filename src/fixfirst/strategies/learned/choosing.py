@@ -109,7 +109,7 @@ class Suspicion:
         learning, found = self.training.learning, []
         for verdicts in learning.table.verdicts.values():
             for k, fault in enumerate(verdicts.weigher.faults):
-                if learning.examples[fault.key].sum() < FEW_EXAMPLES:
+                if np.sum(learning.examples.get(fault.key, 0)) < FEW_EXAMPLES:
                     found += self._best(
                         verdicts.chances[1 + k, verdicts.cases.of_row] * (0.5 + self.tickets), 1
                     ).tolist()

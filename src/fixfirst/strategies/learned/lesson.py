@@ -143,7 +143,7 @@ class LearnedLesson:
         """Features as they will arrive, and the best that is known of the true target."""
         training, schema = self.training, self.work.schema
         arrived = Values.of(repair(self.work.sample), schema.features)
-        rows, height = training.rows, len(arrived)
+        rows, height = training.trusting[0], len(arrived)
         weights = np.bincount(rows.of, rows.weights, height)
         y = rows.by_row(rows.y, height) / np.maximum(weights, 1e-12)[:, None]
         # What the audit corrected in the model, it corrects in the targets, as far as the faults were the target's.

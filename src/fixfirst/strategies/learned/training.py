@@ -64,20 +64,20 @@ class Training:
         return loss_named(self.work.loss, len(self.encoder.classes))
 
     @cached_property
-    def _trusting(self) -> tuple[Encoded, Floats, Curvature]:
+    def trusting(self) -> tuple[Encoded, Floats, Curvature]:
         rows = encoded(self.versions, self.encoder, self.work.seed)
         return rows, *minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty)
 
     @cached_property
     def distrust(self) -> Distrust:
-        rows, coef, _ = self._trusting
+        rows, coef, _ = self.trusting
         return Distrust.of(
             self.versions, self.loss.at(rows.design.times(coef), rows.y)[0], rows.weights, self.work.schema.target
         )
 
     @cached_property
     def rows(self) -> Encoded:
-        rows = self._trusting[0]
+        rows = self.trusting[0]
         return replace(rows, weights=rows.weights * self.distrust.factors(self.versions))
 
     @cached_property
@@ -87,7 +87,7 @@ class Training:
 
     @cached_property
     def fit(self) -> tuple[Floats, Curvature]:
-        rows, (_, coef, curvature) = self.rows, self._trusting
+        rows, (_, coef, curvature) = self.rows, self.trusting
         if not self.distrust.columns:
             return coef, curvature
         return minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty, coef)
