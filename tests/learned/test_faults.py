@@ -182,3 +182,9 @@ def test_a_pattern_can_be_vetoed_rejected_and_accepted(kind):
 def test_a_confusion_that_strikes_evenly_gets_no_segment(seed):
     [pattern] = generate(seed, "binary", ["confusion"]).reviewed(150).patterns()
     assert "where" not in pattern.sentence
+
+
+def test_a_swap_is_not_vouched_for_where_the_moved_value_is_itself_faulty():
+    case = generate(0, "numeric", ["drift", "swap"])
+    cleaned = case.reviewed(150).cleaned()
+    assert differing(cleaned, case.truth)[differing(case.dirty, cleaned)].mean() <= 0.05

@@ -100,3 +100,11 @@ def test_the_score_is_that_on_clean_rows_when_the_faults_flatter_the_model():
     loop = case.reviewed(100)
     assert holds(loop.status().score_interval, score(case, loop))
     assert not loop.status().should_stop
+
+
+@pytest.mark.parametrize("seed", [111, 121])
+def test_noise_left_in_a_column_does_not_hide_the_remaining_gain(seed):
+    case = random_mix(seed)
+    loop = case.reviewed(300, batch_size=100, seed=seed)
+    left = 1 - case.loss(fitted(case.truth)) / case.loss(loop.model)
+    assert left < 0.04 or not loop.status().should_stop

@@ -184,3 +184,8 @@ def test_an_svms_pipeline_when_the_audit_corrects_the_labels(seed):
 def test_nested_segments_are_told_as_one():
     age = Column("age", "number", numeric=True)
     assert where([Segment(age, low=55), Segment(age, low=51)]) == "where age is 51 or more"
+
+
+def test_rows_are_chosen_when_the_numbers_are_enormous():
+    case = reshaped(generate(0, "numeric", ["label"], rows=100), lambda t: t.with_columns(pl.col("y") * 1e18))
+    assert_everything_works(case.reviewed(40, batch_size=20), case)
