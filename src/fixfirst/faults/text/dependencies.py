@@ -1,5 +1,6 @@
 """Which dependencies to vote within, and their polls."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,8 @@ LEAST_STRENGTH = 0.5
 FEW_LEVELS, FIRM_STRENGTH = 0.3, 0.9  # where any two rows agree this often, the strength that is asked for
 MOST_KEYS = 3
 MARGIN = 0.08  # a key is used if it is within this of the column's best
-AUTHORITY = 0.8  # the accuracy of a source whose silence may mean something
+MOST_WORDS = 12
+AUTHORITY = 0.9  # the accuracy of a source whose silence may mean something
 
 
 def learn_polls(
@@ -98,7 +100,7 @@ def _sourced_polls(
     keys, sources = settled(key), table.filled(source)
     polls, ballots, gaps = [], [], []
     for name in names:
-        cells, told = settled(name), _told(keys, checked[key], checked[name])
+        cells, told = _undressed(settled(name), checked[name]), _told(keys, checked[key], checked[name])
         options, places = _options(keys, cells, table.filled(key), table.filled(name), np.ones(len(sources), np.int64))
         voters = np.zeros((len(options.groups), sources.max() + 1), np.float32)
         voters[places[places >= 0], sources[places >= 0]] = 1
@@ -111,11 +113,25 @@ def _sourced_polls(
     scores, accuracy = weigh_sources(ballots)
     polls = [replace(p, source_scores=s + _misfits(p, checked[p.column])) for p, s in zip(polls, scores, strict=True)]
     groups = keys.recoded[table.filled(key)]
-    best = np.zeros(len(keys.values))
-    np.maximum.at(best, groups, accuracy[sources])
-    leads = (accuracy[sources] == best[groups]) & (best[groups] > AUTHORITY) & (groups > 0)
-    silent = [np.unique(groups[leads & gap]).tolist() for gap in gaps]
+    silent = []
+    for gap in gaps:
+        speaks = np.bincount(sources, gap) < 0.3 * np.bincount(sources)
+        best = np.zeros(len(keys.values))
+        np.maximum.at(best, groups[~gap], accuracy[sources[~gap]])
+        leads = accuracy[sources] > np.maximum(best[groups] - 0.02, AUTHORITY)
+        silent.append(np.unique(groups[gap & (groups > 0) & speaks[sources] & leads]).tolist())
     return {p.column: [replace(p, silent=silences(p, at, polls))] for p, at in zip(polls, silent, strict=True)}
+
+
+def _undressed(cells: Settled, checked: Checked) -> Settled:
+    """A text that is written as no truth is, such as "9:15 (delayed)", votes for the column's value within it."""
+    changes, tally = dict(cells.changes), cells.vocabulary.tally
+    for text in tally:
+        if (settled := changes.get(text, text)) and not checked.admits(settled):
+            spans = [word.span() for word in re.finditer(r"\S+", settled)][:MOST_WORDS]
+            parts = [settled[start:end] for at, (start, _) in enumerate(spans) for _, end in spans[at:]]
+            changes[text] = next((part for part in parts if part in tally and checked.admits(part)), settled)
+    return Settled(cells.vocabulary, changes)
 
 
 def _misfits(poll: Poll, checked: Checked) -> Floats:
@@ -125,7 +141,7 @@ def _misfits(poll: Poll, checked: Checked) -> Floats:
 
 
 def silences(poll: Poll, groups: list[int], polls: Sequence[Poll]) -> dict[int, tuple[str, str] | None]:
-    """The groups whose best source gives no value, each with the column and value that this stands for, if any.
+    """The groups in which a reliable source, against its habit, gives no value, each with the column and value that this stands for, if any.
 
     A source may leave out what is the same as another of its cells, such as a delivery address that is the billing
     address. The other column is the one that the answers in such groups bear out most.

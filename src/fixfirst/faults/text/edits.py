@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -30,7 +31,7 @@ KINDS = {
 }
 KIND_WEIGHT = 5.0  # in slips, of the shares above
 CHARACTER_WEIGHT = 6.0  # in slips, of the belief that any character may intrude
-PAIR_WEIGHT = 25.0  # in slips, of the belief that it may take the place of any other
+PAIR_WEIGHT = 3.0  # in slips, of the belief that it may take the place of any other
 LETTERS = 25  # the characters in common use in a column
 AGAIN = Edit("again")  # the last replacement, repeated all through the text
 SLIP, _FURTHER = Edit("slip"), Edit("further")
@@ -99,7 +100,7 @@ def tally_edits(slips: Iterable[tuple[Edits, float]]) -> dict[Edit, float]:
             counts[Edit(edit.kind)] += weight
             if edit.kind in ("add", "replace"):
                 counts[Edit("typed", "", edit.typed)] += weight
-            if edit.kind == "replace":
+            if edit.typed:
                 counts[edit] += weight
         counts[_FURTHER] += weight * (len(edits) - 1 - (AGAIN in edits))
     return counts
@@ -127,26 +128,50 @@ class Channel:
         return self._chances[edit]
 
     def _estimate(self, edit: Edit) -> float:
-        def count(*what: str) -> float:
-            return self.counts.get(Edit(*what), 0.0)
-
-        slips, edits = count("slip"), count("slip") + count("further")
         if edit == _FURTHER:
-            return (count("further") + 0.1 * KIND_WEIGHT) / (edits + KIND_WEIGHT)
-        if edit == AGAIN:
-            return min(1.0, 3 * (count("again") + 0.02) / (slips + KIND_WEIGHT))  # few texts give the occasion
-
-        def share(kind: str) -> float:
-            return (count(kind) + KINDS[kind][0] * KIND_WEIGHT) / (edits + KIND_WEIGHT) / KINDS[kind][1]
-
+            return (self._count("further") + 0.1 * KIND_WEIGHT) / (self._edits + KIND_WEIGHT)
+        if edit == AGAIN:  # few texts give the occasion, hence the factor
+            return min(1.0, 3 * (self._count("again") + 0.02) / (self._count("slip") + KIND_WEIGHT))
         if not edit.typed:
-            return share(edit.kind)
+            return self._shares[edit.kind]
         usual = 1 / 36 if edit.typed.islower() and edit.typed.isascii() else 1 / 150
-        intruders = count("add") + count("replace")
-        typed = (count("typed", "", edit.typed) + CHARACTER_WEIGHT * usual) / (intruders + CHARACTER_WEIGHT)
+        typed = (self._count("typed", "", edit.typed) + CHARACTER_WEIGHT * usual) / (self._intruders + CHARACTER_WEIGHT)
         if edit.meant:
-            pair = count("replace", edit.meant, edit.typed)
-            anyhow = share("replace") * (LETTERS * pair + PAIR_WEIGHT * typed) / (count("replace") + PAIR_WEIGHT)
+            # The more characters one has been seen to replace, the less it matters which this is.
+            replaced = self._replaced.get(edit.typed, [])
+            anywhere = PAIR_WEIGHT * max(1, sum(min(count, 1.0) for count in replaced)) ** 2
+            pair = (LETTERS * self._count("replace", edit.meant, edit.typed) + anywhere) / (sum(replaced) + anywhere)
+            anyhow = self._shares["replace"] * typed * pair
         else:
-            anyhow = share("add") * typed
-        return anyhow if edit.kind in ("add", "replace") else anyhow + share(edit.kind)
+            anyhow = self._shares["add"] * typed
+        return anyhow if edit.kind in ("add", "replace") else anyhow + self._shares[edit.kind]
+
+    def _count(self, *what: str) -> float:
+        return self.counts.get(Edit(*what), 0.0)
+
+    @cached_property
+    def _edits(self) -> float:
+        return self._count("slip") + self._count("further")
+
+    @cached_property
+    def _intruders(self) -> float:
+        return self._count("add") + self._count("replace")
+
+    @cached_property
+    def _replaced(self) -> dict[str, list[float]]:
+        """For each typed character, how often it stood for each other."""
+        found = defaultdict(list)
+        for edit, count in self.counts.items():
+            if edit.kind == "replace" and edit.typed:
+                found[edit.typed].append(count)
+        return found
+
+    @cached_property
+    def _shares(self) -> dict[str, float]:
+        """Of edits, for each way to make each kind."""
+        counts = {kind: self._count(kind) for kind in KINDS}
+        for edit, count in self.counts.items():
+            if edit.typed and "nearby" in edit.kind:  # a character that intrudes everywhere lands by its own key too
+                counts[edit.kind] -= count * self._count("typed", "", edit.typed) / (self._intruders + 1)
+        total = self._edits + KIND_WEIGHT
+        return {kind: (counts[kind] + first * KIND_WEIGHT) / total / ways for kind, (first, ways) in KINDS.items()}

@@ -9,7 +9,7 @@ from statistics import median
 
 from rapidfuzz.distance import OSA
 
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number
+from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, mask
 from fixfirst.faults.text.edits import SLIP, Channel, Edits, edits_between, tally_edits
 from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
 from fixfirst.faults.text.speller import Speller
@@ -19,6 +19,7 @@ WORD = re.compile(r"[^\W_]{3,}")
 LEAST_ODDS = 0.003  # not even the rest of the row is likely to make more of these
 TABLE_SLIPS = 25.0  # what the table's own slips weigh in the channel, beside those of the answers
 LEVEL_ROWS = 20  # rows per distinct number, from which numbers are codes or levels and a rare one is suspect
+CROWD = 300  # distinct texts
 MOST_PROSE = 2_000_000  # characters of a column from which its words are counted
 PRIOR = Prior(real=0.1, everywhere=0.6, patchy=0.03)
 
@@ -34,7 +35,7 @@ class Spelling:
     @cached_property
     def values(self) -> Speller | None:
         tally = self.vocabulary.tally
-        return Speller(tally) if any(map(self.may_be_slip, tally)) else None
+        return Speller(tally, self.may_be_slip) if any(map(self.may_be_slip, tally)) else None
 
     @cached_property
     def words(self) -> Speller | None:
@@ -52,7 +53,18 @@ class Spelling:
         return Speller(dict(counts.most_common())) if counts and phrases > 0.2 * len(self.vocabulary.tally) else None
 
     def may_be_slip(self, text: str) -> bool:
-        return bool(text) and (self.column.role != "number" or self._levels or as_number(text) is None)
+        if self.column.role == "number" and not self._levels and as_number(text) is not None:
+            return False
+        return bool(text) and not (self._crowded and mask(text) in self._crowded)
+
+    @cached_property
+    def _crowded(self) -> set[str]:
+        """The usual masks of a column of many dates or numbers: any text that fits one is as good as its neighbours."""
+        if len(self.vocabulary.tally) < CROWD:
+            return set()
+        masks = Counter(map(mask, self.vocabulary.typical.elements()))
+        figures = {m for m in masks if self.column.role == "date" or m.lower() == m.upper()}
+        return {m for m in figures if masks[m] > 0.03 * masks.total()}
 
     @cached_property
     def _levels(self) -> bool:
@@ -74,11 +86,10 @@ class Misspellings:
         whole, words = self.spelling.values, self.spelling.words
         if whole is None:
             return found
-        texts = [text for text in values if self.spelling.may_be_slip(text)]
-        for text, candidates in whole.candidates(texts, self.channel, self._rate).items():
+        for text, candidates in whole.candidates(values, self.channel, self._rate).items():
             found[text] = _offered(candidates, self._faults[as_number(text) is not None])
         if words:
-            rare = {text: words_of(text) for text in texts if self.spelling.vocabulary.tally.get(text, 1) == 1}
+            rare = {text: words_of(text) for text in values if self.spelling.vocabulary.tally.get(text, 1) == 1}
             slips = words.candidates(list({w: 0 for each in rare.values() for w in each}), self.channel, words.rate)
             doubts = {word: sum(odds for _, odds in candidates) for word, candidates in slips.items()}
             for text, each in rare.items():

@@ -21,7 +21,7 @@ from fixfirst.faults.text.sources import shares
 ANSWER = 3.0  # the score of a reviewer's word for its group, beyond one vote
 SOURCED_ANSWER = 40.0  # where sources report on one thing, it settles the matter
 MOST_OPTIONS = 6
-MOST_LIFT = 3000.0
+MOST_LIFT = 100.0  # a true exception resembles its group too, so a group is no sure witness against a near miss
 PRIOR = Prior(real=0.1, everywhere=0.3, patchy=0.15)
 
 
@@ -178,7 +178,7 @@ class Poll:
         return Fault(f"dependency:{self.key}:{self.column}", "dependency", self.column, grade, PRIOR, claim, self)
 
     def _ditto(self, other: str) -> Fault:
-        claim = f"{self.column} is the same as {other} where the most reliable {self.source} leaves it empty"
+        claim = f"{self.column} is the same as {other} where a reliable {self.source} leaves it empty"
         return Fault(f"ditto:{other}:{self.column}", "dependency", self.column, "ditto", Prior(0.1, 0.7), claim)
 
     @cached_property

@@ -4,8 +4,8 @@ A *question* is something that one answer bears on and many cells hang on: wheth
 value is, or whether cells of a look that nobody has checked are right. Its worth is the cells that it would settle.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,20 +13,17 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.answers import Answers
-from fixfirst.faults.text.columns import Checked, Vocabulary, checked_columns, outline
+from fixfirst.faults.proposals import Proposals
+from fixfirst.faults.text.columns import checked_columns
+from fixfirst.faults.text.looks import mark_rates, sample_looks
 from fixfirst.faults.text.repairs import TextRepairs
-from fixfirst.faults.text.table import Table
-from fixfirst.faults.text.weigher import SURE, Case, Verdict
-from fixfirst.tables.schema import Block, Column
+from fixfirst.faults.text.weigher import SURE, Case, Verdict, Weigher
+from fixfirst.tables.schema import ROW, Block
 
-# The chance that cells with an unchecked look are wrong, and in a way that one answer reveals.
-ODD_LOOK, USUAL_LOOK, LEVEL, MAGNITUDE = 0.3, 0.05, 0.02, 0.03
 ASKED = 0.15  # what is left of a question's worth once a row of the batch bears on it
-USUAL = 0.7  # the share of a column that makes a look its usual one
-MOST_LEVELS = 30
 MOST_PASSES = 25  # over the cells, to pick one batch
 
-Bearing = Iterable[tuple[Hashable, float]]  # questions, and how far an answer on a cell bears on each
+Stake = tuple[Hashable, float, float]  # a question, the cells of a class that hang on it, and how far they bear on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +61,16 @@ class Questions:
 class _Builder:
     def __init__(self) -> None:
         self.numbers: dict[Hashable, int] = {}
-        self.worth: Counter[int] = Counter()
+        self.worth: dict[int, float] = defaultdict(float)
         self.links: list[tuple[int, int, float]] = []
         self.rows, self.classes, self.count = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0
 
-    def add(self, rows: Ints, which: Ints, stakes: list[list[tuple[Hashable, float, float]]]) -> None:
-        """`stakes`, for each class of these cells: a question, the cells that hang on it here, and the bearing."""
+    def add(self, rows: Ints, which: Ints, stakes: list[list[Stake]]) -> None:
+        """`stakes` are by class, and `which` is each row's class."""
         for at, found in enumerate(stakes, self.count):
             for question, stake, bearing in found:
                 number = self.numbers.setdefault(question, len(self.numbers))
-                self.worth[number] += stake  # type: ignore[assignment]
+                self.worth[number] += stake
                 self.links.append((at, number, bearing))
         kept = np.array([bool(found) for found in stakes], bool)[which]
         self.rows.append(rows[kept])
@@ -87,110 +84,38 @@ class _Builder:
         return Questions(height, rows, classes, bearers.astype(int), questions.astype(int), bearings, worth)
 
 
-def open_questions(table: Table, repairs: TextRepairs, answers: Answers, check: Iterable[str]) -> Questions:
-    """Over the rows of the table's sample, and the columns that the reviewer can check."""
-    sample, builder = table.sample, _Builder()
-    columns = [column for column in table.columns if column.name in check]
-    mended = {column.name: np.zeros(sample.height) for column in columns}
+def open_questions(
+    repairs: TextRepairs, propose: Callable[[Block], Proposals], answers: Answers, check: Iterable[str]
+) -> Questions:
+    """Over the rows of the table's sample, and the columns that the reviewer can check. `propose` has the last word."""
+    table, builder = repairs.table, _Builder()
+    assert table is not None
+    sample, columns = table.sample, [column for column in table.columns if column.name in check]
     for (name, cases, rows, which), verdicts in repairs.verdicts(sample):
-        if name in mended:
-            counts, weigher = np.bincount(which).tolist(), repairs.weighers[name]
-            stakes = [
-                [
-                    *((unit, n * unsure * claim, claim) for unit, unsure, claim in weigher.questions(case)),
-                    *_own(name, case, verdict, n),
-                ]
-                for case, verdict, n in zip(cases, verdicts, counts, strict=True)
-            ]
-            builder.add(rows, which, stakes)
-            mended[name][rows] = np.array([verdict.confidence if verdict else 0.0 for verdict in verdicts])[which]
-    foreseen = {(row, name) for row, name in repairs.propose(answers.seen).filter(pl.col("confidence") >= 0.5).select("_row", "column").rows()}  # fmt: skip
+        if name in check:
+            each = zip(cases, verdicts, np.bincount(which).tolist(), strict=True)
+            builder.add(rows, which, [_stakes(name, repairs.weighers[name], *case) for case in each])
+    proposals = propose(sample).partition_by("column", as_dict=True)
+    foreseen = set(propose(answers.seen).filter(pl.col("confidence") >= 0.5).select(ROW, "column").rows())
     checked = checked_columns(answers, columns)
     for column in columns:
-        looks, which = table.kept(_sample_looks, column.name)
-        missed = [(row, column.name) not in foreseen for row in answers.rows.tolist()]
-        rates = _rates(table, column, checked[column.name], missed, looks, np.bincount(which) / sample.height)
-        left = np.bincount(which, 1 - mended[column.name]).tolist()
-        stakes = [
-            [((column.name, mark), n * rates[mark], 1.0) for mark in marks]
-            for marks, n in zip(looks, left, strict=True)
-        ]
+        name, mended = column.name, np.zeros(sample.height)
+        if (own := proposals.get((name,))) is not None:
+            mended[sample[ROW].search_sorted(own[ROW]).to_numpy()] = own["confidence"].to_numpy()
+        looks, which = table.kept(sample_looks, name)
+        missed = [(row, name) not in foreseen for row in answers.rows.tolist()]
+        rates = mark_rates(table, column, checked[name], missed)
+        left = zip(looks, np.bincount(which, 1 - mended).tolist(), strict=True)
+        stakes: list[list[Stake]] = [[((name, mark), n * rates[mark], 1.0) for mark in look] for look, n in left]
         builder.add(np.arange(sample.height), which, stakes)
     return builder.built(sample.height, table.engine.height / sample.height)
 
 
-def _own(name: str, case: Case, verdict: Verdict | None, cells: int) -> list[tuple[Hashable, float, float]]:
-    """An answer settles the cells with the same text, or in the same group."""
-    if verdict is None:
-        return []
-    left = 1 - verdict.confidence if verdict.confidence >= SURE else min(verdict.doubt, 0.5)
-    shared = next((group for group in case.groups if group), 0) if verdict.fault.kind == "dependency" else case.text
-    return [((name, "own", shared), cells * left, 1.0)]
-
-
-Look = tuple[str, ...]  # the marks of a cell, each of which it shares with others
-
-
-def _looks(texts: pl.Series, table: Table, column: Column) -> tuple[list[Look], Ints]:
-    """The distinct looks of some texts, and which each has."""
-    levels = [text for text in table.vocabulary(column.name).values[1 : MOST_LEVELS + 1]]
-    levels = [text for text in levels if table.vocabulary(column.name).common(text)]
-    text = pl.col("text")
-    masked = text.str.replace_all(r"\d+", "9").str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[a-z]+", "a")
-    digits = text.str.extract(r"^-?(\d+)").str.len_bytes() if column.role == "number" else pl.lit(None)
-    if column.role != "number" and _of_one_length(table.vocabulary(column.name)):
-        digits = text.str.len_chars()
-    found = texts.to_frame("text").select(mask=masked, level=pl.when(text.is_in(levels)).then(text), digits=digits)
-    numbered = found.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy().astype(np.int64) - 1
-    looks = []
-    for masked_text, level, size in found[np.unique(numbered, return_index=True)[1]].rows():
-        shape = outline(masked_text)
-        marks = {"c" + (char if char.isascii() else "…") for char in set(masked_text) - set("9Aa ")}
-        marks |= {"c  "} if "  " in f" {masked_text} " and masked_text else set()
-        parts = [*sorted(marks), "o" + shape] if not shape.startswith("…") else sorted(marks)
-        looks.append((*parts, *(["v" + level] if level else []), *([f"n{size}"] if size else [])))
-    distinct = {look: at for at, look in enumerate(dict.fromkeys(looks))}
-    return list(distinct), np.array([distinct[look] for look in looks], np.int64)[numbered]
-
-
-def _of_one_length(vocabulary: Vocabulary) -> bool:
-    lengths = Counter(map(len, vocabulary.typical.elements()))
-    return len(vocabulary.tally) > MOST_LEVELS and max(lengths.values()) > USUAL * lengths.total()
-
-
-def _sample_looks(table: Table, name: str) -> tuple[list[Look], Ints]:
-    column: Column = table.schema[name]
-    sample: Block = table.sample
-    texts = sample.select(column.text().fill_null("")).to_series()
-    distinct = texts.unique().sort()
-    looks, which = _looks(distinct, table, column)
-    return looks, which[texts.rank("dense").to_numpy() - 1]
-
-
-def _rates(
-    table: Table, column: Column, checked: Checked, missed: list[bool], looks: list[Look], shares: Floats
-) -> dict[str, float]:
-    """For each mark: the share of its cells that one more answer would put right. It falls fast as answers come in."""
-    answered: Counter[str] = Counter()
-    unexplained: Counter[str] = Counter()
-    own, which = _looks(pl.Series(checked.seen, dtype=pl.String), table, column) if checked.seen else ([], [])
-    for at, seen, truth, unforeseen in zip(which, checked.seen, checked.truth, missed, strict=True):
-        answered.update(own[at] if truth is not None else ())
-        unexplained.update(own[at] if truth not in (None, seen) and unforeseen else ())
-    common: Counter[str] = Counter()
-    for look, share in zip(looks, shares.tolist(), strict=True):
-        common.update(dict.fromkeys(look, share))
-    kinds = sum(mark[0] == "o" and share > 0.002 for mark, share in common.items())
-    sized = any(mark[0] == "n" and share > USUAL for mark, share in common.items())
-    rates = {}
-    for mark, share in common.items():
-        odd = USUAL_LOOK if share > USUAL else ODD_LOOK * (min(1.0, 5 / max(kinds, 1)) if mark[0] == "o" else 0.3)
-        first = {"v": LEVEL, "n": odd if sized else MAGNITUDE}.get(mark[0], odd)
-        again = (
-            unexplained[mark]
-            / max(answered[mark], 1)
-            * 0.25 ** unexplained[mark]
-            / (1 + answered[mark] - unexplained[mark]) ** 2
-        )
-        rates[mark] = first / (1 + answered[mark]) ** 3 + again
-    return rates
+def _stakes(name: str, weigher: Weigher, case: Case, verdict: Verdict | None, cells: int) -> list[Stake]:
+    """An answer tests the faults offered for its cell, and settles the cells with its text, or in its group."""
+    stakes: list[Stake] = [(unit, cells * unsure * claim, claim) for unit, unsure, claim in weigher.questions(case)]
+    if verdict is not None:
+        left = 1 - verdict.confidence if verdict.confidence >= SURE else min(verdict.doubt, 1 - verdict.confidence) / 2
+        alike = next(filter(None, case.groups), 0) if verdict.fault.kind == "dependency" else case.text
+        stakes.append(((name, "alike", alike), cells * left, 1.0))
+    return stakes

@@ -11,7 +11,7 @@ character, as "Iran" and "Iraq" do. The rate, the channel, the language and the 
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +51,9 @@ class Suspect(NamedTuple):
 
 
 class Speller:
-    def __init__(self, counts: Mapping[str, int]) -> None:
-        """`counts` runs from the commonest text down."""
+    def __init__(self, counts: Mapping[str, int], eligible: Callable[[str], bool] = bool) -> None:
+        """`counts` runs from the commonest text down. Only an eligible text can be a slip."""
+        self._eligible = eligible
         listed = list(counts)
         self._counts = counts
         self._targets = [text for text in listed[:MOST_TARGETS] if counts[text] > 1]
@@ -63,6 +64,7 @@ class Speller:
         found = self._suspects(texts)
         self._crowding = _crowding([found.get(text) for text in texts if counts[text] > 1])
         self._known: dict[str, Suspect | None] = {text: found.get(text) for text in texts}
+        self._unreal: set[str] = set()
         self._fitted: list[tuple[Suspect, float]] = []
         self.rate, self.plain_slips, self.edits = 0.0, 0, tally_edits([])
         if found:
@@ -102,7 +104,10 @@ class Speller:
         listed = [suspects[texts[place]] for place in at]
         corpus, real, self.rate = Corpus(texts), np.ones(len(texts)), FIRST_RATE
         real[at] = [min(0.7, 10 * s.cells / max(near.cells for near in s.neighbours)) for s in listed]
-        for _ in range(ROUNDS):
+        for turn in range(ROUNDS):
+            if turn == ROUNDS // 2:  # a slip has no siblings
+                self._unreal = {texts[place] for place in at if real[place] < 0.5}
+                listed = list(map(self._with_siblings, listed))
             self._language, chances = corpus.learn(real)
             self._real = _by_octave(counts, real * stands_for)
             listed = [s._replace(language=chance) for s, chance in zip(listed, chances[at].tolist(), strict=True)]
@@ -136,12 +141,13 @@ class Speller:
         total = 0.0
         for text, _, edits, numbered in suspect.neighbours:
             first = 0.03 if numbered else min(_UNTAUGHT.chance((edit,), 1) for edit in edits)
+            first *= 0.1 ** (any(e.meant.isdigit() and e.typed.isalpha() for e in edits) + 2 * (text in self._unreal))
             total += self._crowding[numbered] * first / min(len(text), 12) * 0.05 ** (len(edits) - 1)
         return suspect._replace(siblings=total)
 
     def _suspects(self, texts: Sequence[str]) -> dict[str, Suspect]:
         found = {}
-        for text, near in _nearest(texts, self._targets, self._counts).items():
+        for text, near in _nearest(list(filter(self._eligible, texts)), self._targets, self._counts).items():
             if not any(other.lower() == text.lower() for other in near):  # another case is a style, not a slip
                 plain = _without_digits(text)
                 neighbours = [
@@ -162,8 +168,9 @@ def _crowding(recurring: Sequence[Suspect | None]) -> list[float]:
     """Siblings per real value, from the neighbours too close in count for one to be a slip for the other."""
     pairs = [0, 0]
     for suspect in filter(None, recurring):
-        for near in suspect.neighbours:
-            pairs[near.numbered] += len(near.edits) == 1 and near.cells < 15 * suspect.cells
+        if all(near.cells < 30 * suspect.cells for near in suspect.neighbours):
+            for near in suspect.neighbours:
+                pairs[near.numbered] += len(near.edits) == 1
     return [least + 4 * found / (len(recurring) + 10) for least, found in zip(SIBLINGS, pairs, strict=True)]
 
 

@@ -108,7 +108,9 @@ def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> li
 
 
 def _resemble(seen: str, truth: str, tally: Mapping[str, int]) -> bool:
-    if folded(seen) == folded(truth) or (outline(seen) != outline(truth) and abbreviates(seen, truth)):
+    if folded(seen) == folded(truth) or (
+        outline(seen) != outline(truth) and (abbreviates(seen, truth) or abbreviates(truth, seen))
+    ):
         return True
     rare = 10 * tally.get(seen, 1) <= tally.get(truth, 0)
     return rare and tally.get(seen, 1) > 1 and 4 * OSA.distance(seen, truth) <= len(truth) and not truth[-1].isdigit()

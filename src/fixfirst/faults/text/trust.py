@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 
 class Belief(NamedTuple):
     weights: tuple[float, ...]  # of each scale
-    unsure: float  # the standard deviation of the share: what another answer could still settle
+    unsure: float  # twice the variance of the share: the part of its cells that another answer could still settle
 
     def chance(self, odds: float, claimed: float) -> float:
         low, middle, high = self.weights
@@ -100,5 +100,5 @@ class Trust:
         curves[0] /= prior.backing
         curves /= curves.sum()
         shares = _SHARES @ [0.3, 1.0, 1.0]  # under the timid curve, few offers are taken
-        unsure = np.sqrt(max(curves @ shares**2 - (curves @ shares) ** 2, 0.0))
+        unsure = 2 * (curves @ shares**2 - (curves @ shares) ** 2)
         return Belief(tuple((curves @ _SHARES).tolist()), float(unsure))

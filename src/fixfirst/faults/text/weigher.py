@@ -51,13 +51,15 @@ class Reader:
     kinds: Sequence[ValueFaults]
     _offers: dict[str, list[Offer]] = field(default_factory=dict)
 
-    def prepare(self, texts: Iterable[str]) -> None:
+    def prepare(self, texts: Iterable[str], steps: int = MOST_STEPS) -> None:
         """The kinds work fastest on many texts at once."""
         fresh = [text for text in dict.fromkeys(texts) if text not in self._offers]
         self._offers.update(dict.fromkeys(fresh, []))
         for kind in self.kinds if fresh else ():
             for text, offers in kind.offers(fresh).items():
                 self._offers[text] = self._offers[text] + offers
+        if fresh and steps > 1:
+            self.prepare((o.value for text in fresh for o in self._offers[text] if not o.final), steps - 1)
 
     def offers(self, text: str) -> list[Offer]:
         if text not in self._offers:
@@ -165,6 +167,8 @@ class Weigher:
                     continue
                 further = self._read(offer.value, steps - 1) if steps > 1 and not offer.final else {}
                 ends = {value: share for value, (share, _) in further.items() if value != text}
+                if text in further and further[text][1].kind == "format" and offer.fault.kind != "format":
+                    chance *= 1 - further[text][0]  # the answers show that it is the commoner text that is wrong
                 for value, share in {**ends, offer.value: 1 - sum(ends.values())}.items():
                     if share * chance / against > odds.get(value, (0.0,))[0]:
                         odds[value] = share * chance / against, offer.fault

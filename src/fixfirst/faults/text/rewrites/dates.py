@@ -140,6 +140,8 @@ def _spellings(token: str, part: str) -> list[str]:
 def dates(seen: str, truth: str) -> Iterator[Date]:
     if max(len(seen), len(truth)) > LONGEST or not re.search(r"\d", truth):
         return
+    if re.fullmatch(r"\d\d", seen) and (year := Date(("%y",), ("%Y",)))(seen) == truth:
+        yield year
     for (_, source), (tokens, target) in product(_formats(seen), _formats(truth)):
         has, needs = ({_FIELDS.get(part[-1]) for part in parts if _is_directive(part)} for parts in (source, target))
         if not (needs - has).isdisjoint("Ym") or not has & needs:

@@ -113,7 +113,8 @@ class Formats:
         before, after = as_number(seen), as_number(truth)
         if before is not None and after is not None:
             decimals = len(truth.partition(".")[2])
-            return self.column.role == "number" and not abs(before - after) <= 0.5 * 10**-decimals
+            same = abs(before - after) <= 0.5 * 10**-decimals or (len(seen) == 2 and after - before in (1900, 2000))
+            return self.column.role == "number" and not same
         if self.modelled and self.vocabulary.common(seen) and self.vocabulary.common(truth):
             return outline(seen) == outline(truth) or not (truth.lower() in seen.lower() or self.column.role == "date")
         if self.recurs(seen) or OSA.distance(seen, truth) > 2 or seen.lower() == truth.lower():

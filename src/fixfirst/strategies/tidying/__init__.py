@@ -5,24 +5,22 @@ the count of wrong cells that are left.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NoReturn
 
 import numpy as np
 
 from fixfirst.arrays import Ints, Mask, lottery
-from fixfirst.audit.cells import CellsLeft, cells_left, doubt_left, surprises
-from fixfirst.audit.draws import Audit, Draw, draw_by_lot
+from fixfirst.audit.cells import CellsLeft, Proposer, cells_left, doubt_left, surprises
+from fixfirst.audit.draws import Draw, draw_by_lot
 from fixfirst.errors import WorkError
 from fixfirst.faults.answers import Answers
-from fixfirst.faults.proposals import Proposals
-from fixfirst.faults.text.evidence import TextEvidence
-from fixfirst.faults.text.repairs import TextRepairs
 from fixfirst.faults.text.questions import Questions, open_questions
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.strategies.base import Ledger, Work
+from fixfirst.strategies.tidying.teaching import Teacher, Teaching, settled_rows
 from fixfirst.tables.schema import ROW, Block
 
 BATCH = 10  # each answer teaches much, so small batches waste the fewest
@@ -40,23 +38,22 @@ class Tidying:
     rules_first: ClassVar[bool] = True
 
     def start(self, work: Work) -> "TidyingLearner":
-        return TidyingLearner(work, TextEvidence(work.schema, work.sample, work.engine))
+        return TidyingLearner(Teacher(work))
 
 
 @dataclass(frozen=True, eq=False)
 class TidyingLearner:
-    work: Work
-    evidence: TextEvidence
+    teacher: Teacher
 
     def lesson(self, ledger: Ledger) -> "TidyingLesson":
-        return TidyingLesson(self.work, self.evidence, ledger)
+        return TidyingLesson(self.teacher.work, ledger, Teaching(self.teacher, ledger))
 
 
 @dataclass(frozen=True, eq=False)
 class TidyingLesson:
     work: Work
-    evidence: TextEvidence
     ledger: Ledger
+    teaching: Teaching
 
     def draw(self, number: int, size: int | None, taken: Ints) -> Draw:
         size, height = BATCH if size is None else size, self.work.engine.height
@@ -80,9 +77,9 @@ class TidyingLesson:
 
     def status(self) -> Status:
         work, answers = self.work, self.ledger.answers
-        settled = self._settled
+        audit = self.teaching.audit(answers)
+        settled = settled_rows(answers, work.check)
         unchecked = (work.engine.height - int(settled.sum())) * len(work.check)
-        audit = Audit.of(answers, self.ledger.draws, settled, work.engine.height)
         audited = int(audit.by_lot.sum())
         if not unchecked:
             return Status(
@@ -91,17 +88,17 @@ class TidyingLesson:
         if not audited:
             return Status("No row drawn by lot has been checked yet, so the wrong cells cannot be counted.")
         rows = work.sample[ROW].to_numpy()
-        doubt = doubt_left(self._repairs.propose(work.sample), rows, work.check)
+        doubt = doubt_left(self.teaching.propose(work.sample), rows, work.check)
         foreseen = float(doubt[~np.isin(rows, answers.rows[settled])].sum()) * work.engine.height / len(rows)
-        left = cells_left(foreseen, surprises(answers, audit, lambda some: self._learn(some).propose), audit, unchecked)
+        left = cells_left(foreseen, surprises(answers, audit, self._proposer_from), audit, unchecked)
         stop, reason = self._advice(left, audited)
         return Status(reason, stop, wrong_cells=left.count, wrong_cells_interval=left.interval, audited=audited)
 
     def patterns(self) -> list[Pattern]:
-        return self._repairs.patterns()
+        return self.teaching.patterns()
 
-    def proposer(self, *, with_target: bool) -> Callable[[Block], Proposals]:
-        return self._repairs.propose
+    def proposer(self, *, with_target: bool) -> Proposer:
+        return self.teaching.propose
 
     def model(self, *, quick: bool = False) -> NoReturn:
         _no_model()
@@ -124,27 +121,17 @@ class TidyingLesson:
             return True, f"{count} No pattern is left to learn: each further answer would mend only its own row."
         return False, f"{count} Go on: the next answer may settle about {best:,.0f} cells."
 
-    def _learn(self, answers: Answers) -> TextRepairs:
-        return self.evidence.learn(answers, self.ledger.decisions)
-
-    @cached_property
-    def _repairs(self) -> TextRepairs:
-        return self._learn(self.ledger.answers)
+    def _proposer_from(self, answers: Answers) -> Proposer:
+        return replace(self.teaching, ledger=replace(self.ledger, answers=answers)).propose
 
     @cached_property
     def _questions(self) -> Questions:
-        return open_questions(self.evidence.table, self._repairs, self.ledger.answers, self.work.check)
+        return open_questions(self.teaching.text, self.teaching.propose, self.ledger.answers, self.work.check)
 
     @cached_property
     def _answered(self) -> Mask:
         """Of the sample's rows."""
         return np.isin(self.work.sample[ROW].to_numpy(), self.ledger.answers.rows)
-
-    @cached_property
-    def _settled(self) -> Mask:
-        """The answers that leave nothing open in their row."""
-        answers = self.ledger.answers
-        return np.asarray(answers.checked.select(self.work.check).to_numpy().all(axis=1) | answers.said("drop"))
 
 
 def _no_model() -> NoReturn:
