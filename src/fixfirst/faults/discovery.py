@@ -102,14 +102,15 @@ def discover(
         left = explain(best.fault, best.matched)
     for fault, matched in noise.find(left) if len(left) else ():
         explain(fault, matched)
-    # A fault that is known exactly accounts for its own wild values. After any other there may be more.
     exact = [
         k
         for k, f in enumerate(faults)
         if isinstance(f, affine.Affine) and f.blur < affine.BLURS[1] and (struck == k).sum() > 1
     ]
-    unexplained = np.setdiff1d(wrong, before[np.isin(struck, exact)])
-    if levels is None and (fences := noise.wild(name, unexplained, after[known], ruler.spread)):
+    explained = before[np.isin(struck, exact)]
+    if levels is None and (
+        fences := noise.wild(name, np.setdiff1d(wrong, explained), explained, after[known], ruler.spread)
+    ):
         faults.append(fences)
     confirmed = (usable & np.isnan(before) & np.isnan(after)).sum()
     real_gaps = confirmed / max(confirmed + filled.sum(), 1)

@@ -58,6 +58,13 @@ def garrote(kept: Floats, explained: Floats) -> Floats:
     return np.maximum(0, 1 - explained / np.maximum(kept, 1e-9) ** 2)
 
 
+def _kernel_mass(borders: Floats, centres: Floats, widths: Floats) -> Floats:
+    z = (borders[:, None] - centres) / widths
+    # Of the two equal ways to take the difference, the one from the nearer tail keeps its digits.
+    mass: Floats = np.where(z[1:] < 0, np.diff(heavy_cdf(z), axis=0), -np.diff(heavy_cdf(-z), axis=0)).mean(axis=1)
+    return mass
+
+
 @dataclass(frozen=True, eq=False)
 class Places:
     """Where some values lie on a ruler."""
@@ -129,11 +136,16 @@ class Marginal:
         width = max(spread_of(seeds), ruler.spread / 2) * 0.7 / len(seeds) ** 0.33 + 0.1 * np.abs(
             some - np.median(seeds)
         )
-        z = (ruler.borders[:, None] - some) / width
-        # Of the two equal ways to take the difference, the one from the nearer tail keeps its digits.
-        mass = np.where(z[1:] < 0, np.diff(heavy_cdf(z), axis=0), -np.diff(heavy_cdf(-z), axis=0))
         digits = np.bincount(ruler.own.decimals[weights > 0], minlength=FULL + 1) + 0.03
-        return cls(ruler, weights, np.maximum(weights - 1, 0), mass.mean(axis=1) * len(distinct), digits)
+        return cls(
+            ruler, weights, np.maximum(weights - 1, 0), _kernel_mass(ruler.borders, some, width) * len(distinct), digits
+        )
+
+    def widened(self, centre: float, scale: float) -> "Marginal":
+        """With two more seeds' worth spread far and wide: a few strays say little of where the next will fall."""
+        assert self.ruler.borders is not None
+        pool = self.pool + 2 * _kernel_mass(self.ruler.borders, np.array([centre]), np.array([scale]))
+        return replace(self, pool=pool * self.pool.sum() / pool.sum())
 
     def plus(self, held: Floats, explained: Floats | None = None) -> "Marginal":
         """With `held` of the table's cells at each value. Counts that `explained` cells would swamp are left out."""

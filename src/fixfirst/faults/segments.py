@@ -56,7 +56,9 @@ def where(segments: Sequence[Segment]) -> str:
     """ "where carrier is UA or DL"."""
     by_column: dict[str, list[str]] = {}
     for segment in segments:
-        by_column.setdefault(segment.column.name, []).append(segment.words())
+        wider = (o for o in segments if o != segment and o.column == segment.column and o.level is None)
+        if not any(other.low <= segment.low and segment.high <= other.high for other in wider):
+            by_column.setdefault(segment.column.name, []).append(segment.words())
     return "where " + ", or ".join(f"{name} is {' or '.join(words)}" for name, words in by_column.items())
 
 

@@ -124,7 +124,7 @@ def find(corrections: Corrections) -> Finding | None:
     if blur:
         phrase = phrase.replace("is ", "is roughly ", 1)
     elif scale != 1 and (scale, shift) not in COMMON:  # the scale is known only as well as the examples pin it down
-        blur = min(float((steps / 2 / size[best])[matched].min()), BLURS[1])
+        blur = min(float((steps / size[best])[matched].min()), BLURS[1])
     key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
     kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
     return Finding(

@@ -48,8 +48,11 @@ class Corrections:
         moves, sound = np.abs(self.seen - self.truth), ruler.support[self.sound.weights > 0]
         reach = 2 * np.maximum(moves, min(ruler.spread, 2 * float(np.median(moves))))
         ordinary = (self.seen >= sound.min()) & (self.seen <= sound.max()) & (self.seen != 0)
+        # The table's share of a value includes the fault's own cells; the answers' true values bound the sound part.
+        confirmed = self.sound.weights[np.searchsorted(ruler.support, self.seen)]
+        share = np.minimum(self.share_of_table(self.seen), (confirmed + np.sqrt(confirmed) + 1.5) / self.sound.total)
         # Rows are picked for showing extreme values, so among them the same value recurs more easily.
-        least = np.maximum(as_another_row / 2, self.share_of_table(self.seen) * ordinary / np.sqrt(self.typical))
+        least = np.maximum(as_another_row / 2, share * ordinary / np.sqrt(self.typical))
         return np.minimum(np.maximum(STEPS[decimals(self.seen)] / reach, least), 1)
 
 

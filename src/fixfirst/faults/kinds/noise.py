@@ -96,8 +96,10 @@ def _stray_nats(corrections: Corrections) -> float:
 def _likeliest(corrections: Corrections, key: str) -> tuple[float, Erasing]:
     ruler, typical = corrections.sound.ruler, corrections.typical
     seeds, places = Marginal.seeded(ruler, corrections.seen), ruler.locate(corrections.seen)
+    centre = float(np.median(corrections.truth))
+    wide = seeds.widened(centre, max(float(np.median(np.abs(corrections.seen - centre))), ruler.spread))
     options: list[tuple[float, Erasing]] = [
-        (_stray_nats(corrections) - COST_STRAY, Stray(key, "noise", "holds a stray value", seeds, seeds))
+        (_stray_nats(corrections) - COST_STRAY, Stray(key, "noise", "holds a stray value", wide, wide))
     ]
     if not _foreign(corrections).any():
         nats = float(typical @ np.log(corrections.sound.mass(places)))
@@ -150,17 +152,20 @@ class Wild(Erasing):
         return (seen < self.low) | (seen > self.high)
 
 
-def wild(name: str, wrong: Floats, truths: Floats, spread: float) -> Wild | None:
-    """On each side where a wrong value lay far beyond every true one, a fence between the two."""
+def wild(name: str, unexplained: Floats, explained: Floats, truths: Floats, spread: float) -> Wild | None:
+    """On each side where a wrong value lay far beyond every true one, a fence between the two.
+
+    A fault that is known exactly accounts for its own wild values, so it only fences off the ground that they occupy.
+    """
     centre, fences = float(np.median(truths)), []
     for side in (-1, 1):
         furthest = max(float((side * (truths - centre)).max()), spread)
-        beyond = (far := side * (wrong - centre))[far > FENCE * furthest]
-        fences.append(
-            centre + side * furthest * np.clip(np.sqrt(beyond.min() / furthest), 1.3, 4)
-            if len(beyond)
-            else side * np.inf
+        loose, exact = (
+            (far := side * (wrong - centre) / furthest)[far > FENCE].min(initial=np.inf)
+            for wrong in (unexplained, explained)
         )
+        reach = min(np.clip(np.sqrt(loose), 1.3, 4) if np.isfinite(loose) else np.inf, max(exact / 2, 8))
+        fences.append(centre + side * furthest * reach)
     return (
         Wild(f"{name}:wild", "noise", "lies far beyond any value checked", *fences)
         if np.isfinite(fences).any()

@@ -35,15 +35,12 @@ class Suspicion:
         top = top[np.lexsort((top, -scores[top].astype(np.float32)))]
         return top[scores[top] > 0]
 
-    def outliers(self) -> list[int]:
-        """One row for each tail of a column that holds much of its variance, or is missing, and that no answer has
-        vouched for. The row is a typical one of that tail: the most extreme is often a freak."""
-        found = []
-        for column in (c for c in self.training.encoder.schema.columns if c.name in self.values.arrays):
-            name, gaps = column.name, self.values.missing(column.name)
-            checked = self.material.checked[name]
+    def _oddities(self) -> Iterator[tuple[float, Ints]]:
+        """Tails of columns, and their gaps, that no answer has vouched for: how much each matters, and its rows."""
+        for name in self.values.arrays:
+            gaps, checked = self.values.missing(name), self.material.checked[name]
             if gaps.mean() > 0.002 and not (self.material.seen.missing(name) & checked).any():
-                found.append((gaps.mean() * 5, self._best(gaps * self.tickets, 1)))
+                yield 5 * float(gaps.mean()), np.flatnonzero(gaps & self.free)
             if name in self.values.levels or gaps.all():
                 continue
             some = self.values[name][~gaps][:: 1 + self.height // 4000]
@@ -51,13 +48,26 @@ class Suspicion:
             scale = (high - low) / 1.68 or np.abs(some - centre).mean() or 1.0
             z, vouched = ((v - centre) / scale for v in (self.values[name], self.material.truth[name][checked]))
             for side in (1, -1):
-                tail = np.flatnonzero((side * z > OUTLYING) & self.free)
-                tail = tail[side * z[tail] > 1.5 * np.nanmax(side * vouched, initial=0)]
+                least = max(OUTLYING, 1.5 * np.nanmax(side * vouched, initial=0))
+                tail = np.flatnonzero((side * z > least) & self.free)
                 tail = tail[np.argsort(side * z[tail], kind="stable")]
                 if len(tail):
+                    # The rows that hold the middle of the tail's variance: the most extreme is often a freak.
                     mass = np.cumsum(z[tail] ** 2)
-                    found.append((mass[-1] / self.height, tail[np.searchsorted(mass, mass[-1] / 2), None]))
-        return [int(row) for _, rows in sorted(found, key=lambda entry: -entry[0]) for row in rows]
+                    first, last = np.searchsorted(mass, mass[-1] * np.array([0.25, 0.75]))
+                    yield float(mass[-1]) / self.height, tail[first : last + 1]
+
+    def outliers(self, count: int) -> list[int]:
+        """Rows that show the oddities between them, the weightiest first. One row may show several."""
+        oddities = sorted(self._oddities(), key=lambda oddity: -oddity[0])[: 4 * count]
+        shows, found = self.tickets.copy(), []
+        for _, rows in oddities:
+            shows[rows] += 1
+        for _, rows in oddities:
+            if len(rows) and not np.isin(found, rows).any():
+                found.append(int(rows[shows[rows].argmax()]))
+            shows[rows] -= 1
+        return found
 
     def target_doubt(self) -> Floats:
         """The chance that a row's target is not what training takes it for."""
@@ -143,7 +153,7 @@ def _in_turn(queues: Sequence[Sequence[int]]) -> Iterator[int]:
 def picks(suspicion: Suspicion, size: int, first: bool, flagged: Sequence[int]) -> Ints:
     """Positions in the sample. `flagged` rows break a rule."""
     count = round(size * (FIRST_PICKED if first else LATER_PICKED))
-    misfits, outliers = suspicion.misfits(count), suspicion.outliers()
+    misfits, outliers = suspicion.misfits(count), suspicion.outliers(count)
     queues = [
         outliers[::2],
         misfits[::2],

@@ -10,7 +10,7 @@ import polars as pl
 from fixfirst.arrays import Floats, Ints, lottery
 from fixfirst.audit import stopping
 from fixfirst.audit.draws import Audit, Draw, draw_by_lot
-from fixfirst.audit.quality import Estimate, measure
+from fixfirst.audit.quality import Estimate, class_chances, measure
 from fixfirst.audit.trial import settled
 from fixfirst.faults import describing
 from fixfirst.faults.answers import Answers
@@ -152,6 +152,9 @@ class LearnedLesson:
                 rows.design.times(training.fit[0] + step)[:height] for step in (0.0, training.correction.step)
             )
             y = y + training.encoder.outputs(training.loss.predict(after) - training.loss.predict(before))
+            if training.encoder.classes:
+                chances = np.clip(class_chances(y), 1e-12, 1)
+                y = training.encoder.outputs(chances / chances.sum(axis=1, keepdims=True))
         encoder = Encoder.fit(arrived, Schema(tuple(schema.features)), weights)
         encoder = replace(encoder, schema=schema, classes=training.encoder.classes)
         return LinearModel(

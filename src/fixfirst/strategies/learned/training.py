@@ -161,11 +161,10 @@ class Training:
         owners = np.array(self.encoder.owners, object)
         counts = {c.name: int(material.changed(c.name).sum()) for c in self.work.schema.features}
         for name in sorted((n for n in counts if counts[n]), key=lambda n: -counts[n])[:LOOSE_COLUMNS]:
-            own = (owners == name)[:, None]
+            if not (own := owners == name).any():
+                continue
             directions.append(
-                curvature.solve(
-                    own * (coef - coef[own[:, 0]].mean(axis=0) * (name in material.table.levels) if own.any() else 0.0)
-                )
+                curvature.solve(own[:, None] * (coef - coef[own].mean(axis=0) * (name in material.table.levels)))
             )
         return directions
 
