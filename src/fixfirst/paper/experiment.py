@@ -8,6 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import joblib
+
 import fixfirst
 from fixfirst.paper import adult, figures, tables
 from fixfirst.paper.methods import Result, Study
@@ -18,6 +20,7 @@ FORMAT = 1
 RULE_FILE = "adult-rules.toml"
 ALPHAS = (0.5, 0.0025, 0.04)
 PAPER_STEP = 0.001
+MOST_WORKERS = 4  # more would only wait for the three runs of `dirtiness`
 LEARNED = {"batch_size": 250, "budget": 1000}
 
 
@@ -33,15 +36,30 @@ def _strategies(step: float | None) -> dict[str, Any]:
     }
 
 
-def _studied(study: Study, title: str, progress: Callable[[str], None]) -> Result:
-    progress(f"{title}: the baselines")
-    methods = study.baselines()
-    for name, strategy in _strategies(None).items():
-        progress(f"{title}: {name}")
-        methods[name] = study.run(strategy)
-    progress(f"{title}: learned")
-    methods["learned"] = study.run(named("learned"), **LEARNED)
-    return {"data": study.facts(), "methods": methods}
+def _runs(study: Study, balanced: Study) -> dict[tuple[str, str], Callable[[], Result]]:
+    """By part of the results, and method."""
+    runs: dict[tuple[str, str], Callable[[], Result]] = {}
+    for part, subject in (("methods", study), ("balanced", balanced)):
+        runs |= {(part, name): partial(subject.run, strategy) for name, strategy in _strategies(None).items()}
+        runs[part, "learned"] = partial(subject.run, named("learned"), **LEARNED)
+    slow = _strategies(PAPER_STEP)
+    return runs | {("paper_step", name): partial(study.run, slow[name]) for name in tables.PAPER_STEP_METHODS}
+
+
+def _results(study: Study, balanced: Study, progress: Callable[[str], None]) -> Result:
+    """The runs have nothing to do with each other, so they share the cores; the longest go first."""
+    runs, done = _runs(study, balanced), {}
+    order = sorted(runs, key=lambda key: (key[1] != "dirtiness", key[0] == "balanced"))
+    pool = joblib.Parallel(min(joblib.cpu_count(), MOST_WORKERS), return_as="generator")
+    progress(f"Cleaning Adult in {len(runs)} ways")
+    for key, result in zip(order, pool(joblib.delayed(runs[key])() for key in order), strict=True):
+        done[key] = result
+        progress(f"Cleaning Adult in {len(runs)} ways: {len(done)} done")
+    parts: Result = {"methods": study.baselines(), "balanced": balanced.baselines(), "paper_step": {}}
+    for part, name in runs:
+        parts[part][name] = done[part, name]
+    parts["balanced"] = {"data": balanced.facts(), "methods": parts["balanced"]}
+    return {"format": FORMAT, "data": study.facts(), **parts}
 
 
 def _write(path: Path, text: str) -> None:
@@ -67,13 +85,7 @@ def reproduce(
     _write(folder / RULE_FILE, rule_text)
     rules = fixfirst.Rules.parse(rule_text)
 
-    study = Study.of(table, rules)
-    results: Result = {"format": FORMAT, **_studied(study, "Adult", tell), "paper_step": {}}
-    for name in tables.PAPER_STEP_METHODS:
-        tell(f"Adult, with the paper's step: {name}")
-        results["paper_step"][name] = study.run(_strategies(PAPER_STEP)[name])
-    results["balanced"] = _studied(Study.of(adult.balanced(table), rules), "Balanced Adult", tell)
-
+    results = _results(Study.of(table, rules), Study.of(adult.balanced(table), rules), tell)
     tell("Tables and figures")
     _write(folder / "results.json", json.dumps(results, indent=1) + "\n")
     _write(folder / "table-1.md", tables.table_1(results))
