@@ -94,7 +94,7 @@ def figure_4(results: Result) -> Figure:
         axes.set(title=title, xlabel="rows cleaned", xlim=(0, None), xticks=[0, 1000, 3000, 10_000, 30_000])
         axes.minorticks_off()
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=2))
     _legend(figure, panels[0], 4)
     return figure
 
