@@ -22,7 +22,7 @@ from fixfirst.tables.schema import ROW, Block
 
 FOLDS = 5
 SIGMAS = 1.96
-MISJUDGED = 0.5  # how far off the repairs' own count may be, as a share of it, in ways that a small audit misses
+MISJUDGED = 0.55  # how far off the repairs' own count may be, as a share of it, in ways that a small audit misses
 
 Proposer = Callable[[Block], Proposals]
 
@@ -65,22 +65,22 @@ def _differs(cells: pl.Series, truths: pl.Series) -> np.ndarray:
 def cells_left(foreseen: float, surprised: Floats, audit: Audit, unchecked: int) -> CellsLeft:
     """`foreseen` is the repairs' own count among the `unchecked` cells.
 
-    The total is a sum of a few large weights, so its interval is a gamma one (Fay and Feuer, 1997): the upper end
-    allows for one more wrong row, of the largest weight, than the audit happened to draw.
+    The total is a sum of a few large weights, so it is skewed. The upper end is that of a gamma law (after Fay and
+    Feuer, 1997), and allows for one more wrong row than the audit happened to draw.
     """
     others = np.maximum(audit.weights[audit.by_lot] - 1, 0)  # an audited row is itself no longer wrong
     parts = others * surprised[audit.by_lot]
     count = min(max(foreseen + float(parts.sum()), 0.0), unchecked)
     variance = float(parts @ parts) + (MISJUDGED * foreseen) ** 2 + foreseen
     wrong = surprised[surprised > 0.5]
-    unseen = float(others.max()) * (max(1.0, float(wrong.mean())) if len(wrong) else 1.0)
-    high = _gamma_quantile(count + unseen, variance + unseen**2, SIGMAS) / (1 - min(audit.unsettled, 0.9))
-    return CellsLeft(count, (math.floor(_gamma_quantile(count, variance, -SIGMAS)), min(math.ceil(high), unchecked)))
+    unseen = float(others.mean()) * (max(1.0, float(wrong.mean())) if len(wrong) else 1.0)
+    low = max(count - SIGMAS * math.sqrt(variance), 0.0)
+    high = _gamma_top(count + unseen, variance + unseen**2) / (1 - min(audit.unsettled, 0.9))
+    return CellsLeft(count, (math.floor(low), min(math.ceil(high), unchecked)))
 
 
-def _gamma_quantile(mean: float, variance: float, sigmas: float) -> float:
-    """By Wilson and Hilferty's cube root. A spread beyond the mean is left to the normal law, which the root distorts."""
-    if variance >= mean**2:
-        return max(mean + (sigmas + (sigmas > 0) * 0.7) * math.sqrt(variance), 0.0)
+def _gamma_top(mean: float, variance: float) -> float:
+    """The upper quantile of a gamma law, by Wilson and Hilferty's cube root, which fails once the law is very skewed."""
+    mean = max(mean, math.sqrt(variance), 1e-9)
     ninth = variance / mean**2 / 9
-    return mean * max(1 - ninth + sigmas * math.sqrt(ninth), 0.0) ** 3
+    return mean * (1 - ninth + SIGMAS * math.sqrt(ninth)) ** 3

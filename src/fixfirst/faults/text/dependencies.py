@@ -27,10 +27,10 @@ def learn_polls(
     """The polls of the named columns, best first."""
     if not names:
         return {}
+    polls: dict[str, list[Poll]] = {}
     gathering = table.kept(find_gathering)
-    polls = _sourced_polls(table, gathering, checked, settled) if gathering else {}
-    if any(_refuted(poll, checked) for [poll] in polls.values()):
-        polls = {name: [poll] for name, [poll] in polls.items() if not _refuted(poll, checked)}
+    if gathering and (reported := tuple(c for c in gathering.columns if c in names and not _sound(checked[c]))):
+        polls = _sourced_polls(table, gathering._replace(columns=reported), checked, settled)
     disputed = set(polls)
     for name in (name for name in names if name not in disputed):
         keys = [key for key in table.kept(_keys).get(name, []) if key not in disputed]
@@ -87,10 +87,9 @@ def _poll(table: Table, key: str, name: str, checked: Mapping[str, Checked], set
     return Poll(key, name, keys, cells, options, _told(keys, checked[key], checked[name]))
 
 
-def _refuted(poll: Poll, checked: Mapping[str, Checked]) -> bool:
-    """Sources cannot be reporting on one thing if the reviewer passes what most of them dispute, and corrects nothing."""
-    column = checked[poll.column]
-    return len(column.pairs) >= 5 and not column.fixes
+def _sound(checked: Checked) -> bool:
+    """Sources that differ cannot all be right about one thing. If the reviewer passes them all, they are no sources."""
+    return len(checked.pairs) >= 5 and not checked.fixes
 
 
 def _sourced_polls(

@@ -10,7 +10,7 @@ import numpy as np
 from fixfirst.engines.base import Engine
 from fixfirst.faults.answers import Answers
 from fixfirst.faults.text.cases import find_cases
-from fixfirst.faults.text.columns import Checked, checked_columns, is_gap
+from fixfirst.faults.text.columns import Checked, as_number, checked_columns, is_gap
 from fixfirst.faults.text.dependencies import learn_polls
 from fixfirst.faults.text.misplacements import Move, Split, learn_misplacements
 from fixfirst.faults.text.misspellings import Spelling, learn_misspellings
@@ -44,11 +44,14 @@ class TextEvidence:
         # Texts are settled on their own first, so that the variants of a value can vote together.
         trust = Trust.of(_outcomes({name: w for name, w in weighers.items() if w.reader.kinds}, []))
         weighers = {name: replace(weigher, trust=trust, _readings={}) for name, weigher in weighers.items()}
-        disputed = [name for name, weigher in weighers.items() if unprompted or _unexplained(weigher)]
+        numbers = {column.name for column in table.columns if column.role == "number"}
+        if unprompted:
+            disputed = [name for name in weighers if name not in numbers or not _rescaled(checked[name])]
+        else:  # numbers are then mended by value, from the whole row
+            disputed = [name for name, weigher in weighers.items() if name not in numbers and _unexplained(weigher)]
         polls = learn_polls(table, disputed, checked, cache(lambda name: self._settled(name, weighers[name])))
 
         features = {name: column for name, column in checked.items() if name != table.schema.target}
-        numbers = {column.name for column in table.columns if column.role == "number"}
         moves = learn_misplacements(table.vocabulary, features, numbers)
         needed = {*polls, *(p.key for found in polls.values() for p in found), *(n for m in moves for n in m.columns)}
         weighers = {
@@ -100,6 +103,13 @@ def _spelling(table: Table, name: str) -> Spelling:
 
 def _unexplained(weigher: Weigher) -> bool:
     return any(truth and (is_gap(seen) or weigher.settle(seen) != truth) for seen, truth in weigher.checked.fixes)
+
+
+def _rescaled(checked: Checked) -> bool:
+    """Are most corrections one change of unit, sign or offset? That exact map is better than any vote."""
+    pairs = [(seen, truth) for seen, truth in (map(as_number, fix) for fix in checked.fixes) if seen and truth]
+    maps = Counter(found for a, b in pairs if a != b for found in (f"times {b / a:.3g}", f"plus {b - a:.6g}"))
+    return max(maps.values(), default=0) > max(2, len(pairs) / 2)
 
 
 def _outcomes(weighers: Mapping[str, Weigher], moves: Sequence[Move | Split]) -> Iterator[Outcome]:

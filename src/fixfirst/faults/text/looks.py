@@ -57,6 +57,8 @@ def _look(masked: str, level: str | None, length: int | None) -> Look:
     if masked and "  " in f" {masked} ":
         signs.add("  ")
     marks = [Mark("sign", sign) for sign in sorted(signs)]
+    if signs:
+        marks.append(Mark("sign", "all of " + "".join(sorted(signs))))
     if (shape := outline(masked)).startswith("…"):
         marks += [Mark("sign", "^" + masked[0]), Mark("sign", masked[-1] + "$")]
     else:

@@ -21,7 +21,6 @@ from fixfirst.faults.text.sources import shares
 ANSWER = 3.0  # the score of a reviewer's word for its group, beyond one vote
 SOURCED_ANSWER = 40.0  # where sources report on one thing, it settles the matter
 MOST_OPTIONS = 6
-MOST_LIFT = 100.0  # a true exception resembles its group too, so a group is no sure witness against a near miss
 PRIOR = Prior(real=0.1, everywhere=0.3, patchy=0.15)
 
 
@@ -138,7 +137,7 @@ class Poll:
         """P(text | the group's other rows) / P(text), up to a factor that is the same for every text."""
         votes, code = self.standing(group).votes, self.cells.code(text)
         others = max(votes.get(code, 0.0) - (text == own), 0.0)
-        return min(1 + others / self.cells.chances[code] / (self.dissent * (sum(votes.values()) + 1)), MOST_LIFT)
+        return 1 + others / float(self.cells.chances[code]) / (self.dissent * (sum(votes.values()) + 1))
 
     def offers(self, group: int, text: str, *, vouched: bool, informed: bool) -> list[Offer]:
         """The group's values for a cell that reads `text`. `vouched`: the row's other cells bear its key out."""

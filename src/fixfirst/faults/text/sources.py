@@ -15,6 +15,7 @@ from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.text.table import Table
 
 MOST_SOURCES = 100
+FEWEST_VOICES = 3  # rows to a key, on average
 ONE_VOICE = 0.9  # the share of rows that must be a source's only word on their key
 LEAST_SPREAD = 0.1  # the share of the variance in agreeing with the majority that the source must explain
 WRONG_VALUES = 3.0
@@ -38,6 +39,8 @@ def find_gathering(table: Table) -> Gathering | None:
     found = []
     for key, columns in disputed.items():
         keys = table.filled(key).astype(np.int64)
+        if len(keys) < FEWEST_VOICES * sizes[key]:
+            continue
         for source, size in sizes.items():
             if source in (key, table.schema.target) or not 2 < size <= MOST_SOURCES or size * sizes[key] < len(keys):
                 continue

@@ -20,6 +20,7 @@ from fixfirst.patterns import Decisions
 SURE = 0.9  # the confidence from which a repair is made by default
 MOST_STEPS = 3  # faults in one cell
 LEAST_CHANCE = 0.02
+MOST_LIFT = 100.0
 CONTRADICTED = 0.3  # what is left of a vote's weight when the row's other key speaks for the cell
 PASSED = 0.02  # what is left of the odds of a slip, in a text that the reviewer has confirmed elsewhere
 OVERRULED = 0.15  # the weight of a wrong reading in a cell that a vote had to mend anyway
@@ -134,20 +135,24 @@ class Weigher:
 
     def _offers(self, case: Case, *, blind: bool = False) -> list[Offer]:
         offers = self.reader.offers(case.text)
-        if any(offer.accidental for offer in offers):
+        if claimed := sum(offer.odds for offer in offers if offer.accidental):
             passed = PASSED if not blind and case.text in self.checked.valid else 1.0
+            # A true exception resembles its group too, so the group may only add to a doubt that the text has raised.
+            most = min(max(1000 * claimed, 3.0), MOST_LIFT)
             offers = [
-                o._replace(odds=o.odds * passed * self._lift(case, o.value)) if o.accidental else o for o in offers
+                o._replace(odds=o.odds * passed * self._lift(case, o.value, most)) if o.accidental else o
+                for o in offers
             ]
         return [*offers, *case.placed]
 
-    def _lift(self, case: Case, value: str) -> float:
+    def _lift(self, case: Case, value: str, most: float) -> float:
         """How much likelier the row's groups make `value` than the cell's own text. Keys overlap, hence a mean."""
         groups = [(poll, group) for poll, group in zip(self.polls, case.groups, strict=False) if group]
         if not groups:
             return 1.0
         own = self.settle(case.text)
-        return sum(p.lift(g, value, own) for p, g in groups) / sum(p.lift(g, case.text, own) for p, g in groups)
+        new, old = (sum(min(p.lift(g, text, own), most) for p, g in groups) for text in (value, case.text))
+        return new / old
 
     def _read(self, text: str, steps: int = MOST_STEPS) -> Readings:
         if not self.reader.offers(text):
