@@ -22,7 +22,6 @@ from fixfirst.models.solver import descend
 
 LOOSE = 0.5  # the prior's standard deviation along a loose direction, in logits or in residual deviations
 FEWEST = 20  # audit rows
-HINT_NATS = 1.5  # candidates are not even fitted unless the audit's gradient promises this much
 GATE = (2.0, 5.0)  # held-out nats: no correction below the first, all of it from the second
 MIXING_STEPS = 5
 STRIDES = np.array([0.12, 0.25, 0.5, 0.75, 1.0])
@@ -48,6 +47,7 @@ class Correction(NamedTuple):
     step: Floats
     fold_steps: list[Floats]  # each found without its fold's answers
     gain: float  # held out, in loss summed over the table
+    error: float = 0.0  # the loss that the step's own noise adds, likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,4 +166,9 @@ def correct(
     mix *= min(1.0, (nats - GATE[0]) / (GATE[1] - GATE[0]))
     final = [*problem.steps(coef, np.ones(trial.count, bool)), *(rival - coef for rival in rivals)]
     mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
-    return Correction(mixed[0], mixed[1:], nats / to_nats)
+    # The jackknife: the folds' steps scatter as the step itself errs, but for a factor.
+    scatter = [true.design.times(step - np.mean(mixed[1:], axis=0)) ** 2 for step in mixed[1:]]
+    bends = trial.loss.curvature(true.design.times(coef + mixed[0]), true.y) * shares[:, None]
+    return Correction(
+        mixed[0], mixed[1:], nats / to_nats, float((sum(scatter) * bends).sum() * (FOLDS - 1) / FOLDS / 2)
+    )

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from fixfirst.arrays import Floats
+from fixfirst.audit.correction import Correction
 from fixfirst.audit.quality import Estimate
 from fixfirst.audit.trial import Encoded, Trial
 from fixfirst.models.curvature import Curvature
@@ -55,15 +56,31 @@ def gain_left(gaps: Floats) -> Estimate:
     return Estimate(float(products.sum() / 2), float(np.sqrt(variance)))
 
 
+def flatness(trial: Trial, coef: Floats, step: Floats) -> float:
+    """The clean table's curvature along a step, as a share of the repaired table's. Noise that is left in a column
+    adds curvature, which would make the gain along it look small."""
+    bends = []
+    for part in (trial.true, trial.unseen):
+        along = trial.loss.curvature(part.design.times(coef), part.y) * part.design.times(step) ** 2
+        bends.append(trial.audit.weights @ part.by_row(along.sum(axis=1), trial.count))
+    return float(np.clip(bends[0] / bends[1], 0.1, 1)) if bends[1] > 0 else 1.0
+
+
+def remaining(trial: Trial, coef: Floats, curvature: Curvature, sampled: float, correction: Correction) -> Estimate:
+    """In loss summed over the table. H is a sum over the share of it that was `sampled`."""
+    gaps = gradient_gaps(trial, coef, curvature) * np.sqrt(sampled)
+    left, flat = gain_left(gaps), flatness(trial, coef, curvature.unwhiten(gaps.sum(axis=0), coef.shape))
+    # A correction takes its gain off, and leaves the error with which it was itself estimated.
+    return Estimate(max(left.value / flat - correction.gain, correction.error or -np.inf), left.margin / flat)
+
+
 def advise(status: Status, trial: Trial, gain: Estimate, surprises: int) -> Status:
     """`gain` is a share of the loss. `surprises` counts recent picked rows that were wrong in ways not foreseen."""
     value, audit = float(np.clip(gain.value, 0, 1)), trial.audit
     upper, reviewed = value + Z_STOP * gain.margin, int((audit.weights > 0).sum())
     interval = (float(np.clip(gain.value - 1.96 * gain.margin, 0, value)), min(value + 1.96 * gain.margin, 1.0))
     stop = False
-    if reviewed >= trial.height:
-        stop, reason, value, interval = True, "Every row has been reviewed.", 0.0, (0.0, 0.0)
-    elif audit.unsettled > MOST_UNSETTLED:
+    if audit.unsettled > MOST_UNSETTLED:
         reason = (
             f"Go on: {audit.unsettled:.0%} of the audit was skipped, only partly checked or not returned, and those "
             "rows may be unlike the rest. Answer the rows drawn by lot, the ones that look right too."

@@ -81,7 +81,9 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
         at = np.flatnonzero(chances > DOUBTFUL)
         why = _why([swap.key], [_swap_words(swap.columns)], np.zeros(len(at), int))
         for column, other in (swap.columns, swap.columns[::-1]) if len(at) else ():
-            found.append(_proposals(values, column, at, weighed.as_seen[other.name][at], chances[at], chances[at], why))
+            moved = weighed.verdicts.get(column.name)
+            sure = chances[at] * swap.record * (moved.chances[0, moved.cases.of_row[at]] if moved else 1)
+            found.append(_proposals(values, column, at, weighed.as_seen[other.name][at], sure, chances[at], why))
     if (labels := repairs.labels) and labels.column.name in values.arrays:
         chances, owner, _ = _label_chances(weighed)
         at = np.flatnonzero(chances.sum(axis=1) > DOUBTFUL)
@@ -125,8 +127,10 @@ def _accounts(weighed: Weighed) -> Iterator[tuple[str, str, tuple[str, ...], str
         )
     for name, verdicts in weighed.verdicts.items():
         weigher = verdicts.weigher
-        for k, fault in enumerate(weigher.faults):
-            hits, rule = verdicts.chances[1 + k, verdicts.cases.of_row], column_rule(weighed, name, k)
+        keys = [fault.key for fault in weigher.faults]
+        for k in (keys.index(key) for key in dict.fromkeys(keys)):  # faults that share a key are told as one
+            fault, rule = weigher.faults[k], column_rule(weighed, name, k)
+            hits = verdicts.chances[1:][np.equal(keys, fault.key)].sum(axis=0)[verdicts.cases.of_row]
             yield fault.key, fault.kind, (name,), f"{name} {fault.phrase}", weigher.segments[k], hits, rule
     if labels := repairs.labels:
         chances, owner, _ = _label_chances(weighed)

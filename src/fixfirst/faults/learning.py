@@ -112,7 +112,8 @@ class Learning:
         material = self.material
         examples = {swap.key: swap.examples for swap in material.swaps}
         for found in material.discoveries.values():
-            examples |= {fault.key: found.struck == k for k, fault in enumerate(found.faults)}
+            for k, fault in enumerate(found.faults):
+                examples[fault.key] = examples.get(fault.key, False) | (found.struck == k)
         if material.schema.task == "classification":
             (seen, truth), classes = answered_classes(material), class_names(material)
             for flip in labels.shown(seen, truth, len(classes), material.stands_for):
@@ -200,7 +201,7 @@ class Learning:
     @cached_property
     def _labels(self) -> LabelWeigher | None:
         target = self.study.schema.target
-        if self.plain.classes is None or not self.material.changed(str(target)).any():
+        if self.plain.classes is None or len(self.plain.classes) < 2 or not self.material.changed(str(target)).any():
             return None
         drawn, _ = self._features.draw(self.study.seed, 0)
         if self.basis.answers.equals(self.answers):

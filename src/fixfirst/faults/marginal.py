@@ -14,7 +14,6 @@ from scipy.special import ndtri
 from fixfirst.arrays import Floats, Ints
 
 FULL = 9  # the class of numbers with more than eight decimals
-STEPS = 10.0 ** -np.arange(FULL + 1)
 QUANTILE_CELLS = 96
 OUTWARD = 1.35 ** np.arange(-6, 70)  # further cell borders, in standard deviations from the centre
 UNSEEN_LEVELS = 4.0  # rows' worth of belief in levels that no answer has shown
@@ -27,6 +26,11 @@ def decimals(numbers: Floats, slack: Floats | float = 0.0) -> Ints:
     for count in reversed(range(FULL)):
         found[np.abs(np.round(numbers, count) - numbers) <= tolerance] = count
     return found
+
+
+def steps(spread: float) -> Floats:
+    """The step between numbers, by their decimals. For numbers in full it is merely far below the column's spread."""
+    return np.append(10.0 ** -np.arange(FULL), 1e-9 * min(1.0, spread))
 
 
 def spread_of(numbers: Floats, tail: float = 0.1) -> float:
@@ -110,6 +114,10 @@ class Ruler:
         return Places(first, last, cell, decimals(values, slack), 2 * slack)
 
     @cached_property
+    def steps(self) -> Floats:
+        return steps(self.spread)
+
+    @cached_property
     def own(self) -> Places:
         return self.locate(self.support)
 
@@ -176,7 +184,9 @@ class Marginal:
         finer = np.append(np.cumsum(shares[::-1])[::-1][1:], 0)
         count = places.decimals
         # Numbers written in full have no step of their own: a map that stretches them thins them out.
-        width = np.where((count == FULL) & (places.span > 0), places.span, np.maximum(STEPS[count], places.span))
+        width = np.where(
+            (count == FULL) & (places.span > 0), places.span, np.maximum(self.ruler.steps[count], places.span)
+        )
         factor: Floats = shares[count] * width + finer[count] * places.span
         return factor
 
@@ -184,6 +194,6 @@ class Marginal:
         atoms = np.maximum(self._running[places.last] - self._running[places.first], 0)
         if self.ruler.borders is None:
             return np.maximum(atoms, 0.01) / self.total
-        widths = np.maximum(np.diff(self.ruler.borders)[places.cell], STEPS[places.decimals])
+        widths = np.maximum(np.diff(self.ruler.borders)[places.cell], self.ruler.steps[places.decimals])
         mass: Floats = (atoms + self.pool[places.cell] / widths * self.writing(places)) / self.total
         return mass + 1e-250

@@ -6,7 +6,7 @@ import numpy as np
 
 from fixfirst.arrays import Floats, Mask
 from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving
-from fixfirst.faults.marginal import FULL, STEPS, decimals
+from fixfirst.faults.marginal import FULL, decimals, steps
 
 # Any one correction fits some scale and some shift. What a map costs to state, in nats, keeps that from counting.
 COST_COMMON = 2.0
@@ -36,14 +36,14 @@ class Affine(Reversible):
 
     def undo(self, seen: Floats) -> Undone:
         exact = (seen - self.shift) / self.scale
-        rounding = STEPS[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
+        rounding = steps(self.floor)[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
         slack = rounding + self.blur * np.fmax(np.abs(exact) * (self.shift == 0), self.floor)
         rounded = np.round(exact, self.usual) if self.usual < FULL else exact
         truth = np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
         return Undone(np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack, rounding / slack)
 
     def threatens(self, truth: Floats) -> Mask:
-        moved: Mask = np.abs(truth * (self.scale - 1) + self.shift) > STEPS[self.rounding] / 2
+        moved: Mask = np.abs(truth * (self.scale - 1) + self.shift) > steps(self.floor)[self.rounding] / 2
         return moved & (truth * self.sign > 0) if self.sign else moved
 
     def sql(self, cell: str) -> str:
@@ -98,18 +98,18 @@ def find(corrections: Corrections) -> Finding | None:
     seen, truth, spread = corrections.seen, corrections.truth, corrections.sound.ruler.spread
     maps, shown, by_chance = _maps(seen, truth, spread), decimals(seen), corrections.by_chance()
     (scales, shifts), costs = np.array(list(maps)).T[:, :, None], np.array(list(maps.values()))
-    misses, steps = np.abs(scales * truth + shifts - seen), STEPS[shown] + 2e-9 * np.abs(seen)
+    misses, step = np.abs(scales * truth + shifts - seen), steps(spread)[shown] + 2e-9 * np.abs(seen)
     size = np.abs(scales) * np.maximum(np.abs(truth) * (shifts == 0), spread)
     # A map that rounds every value to much the same cell, say to zero, is a default and cannot be undone. And a cell
     # that ends in zeros shows fewer decimals than it was rounded to, so a map must explain most of the move as well.
     misses[
-        (steps / 2 > np.abs(scales) * np.maximum(spread / 3, np.abs(truth) / 10)) | (misses > np.abs(seen - truth) / 4)
+        (step / 2 > np.abs(scales) * np.maximum(spread / 3, np.abs(truth) / 10)) | (misses > np.abs(seen - truth) / 4)
     ] = np.inf
     options = []
     for blur in BLURS if len(seen) > 2 else BLURS[:1]:
-        tolerance = steps / 2 + blur * size
+        tolerance = step / 2 + blur * size
         fits = misses <= tolerance
-        nats = saving(fits, np.minimum(by_chance * 2 * tolerance / steps, 1)) - costs - COST_BLUR * bool(blur)
+        nats = saving(fits, np.minimum(by_chance * 2 * tolerance / step, 1)) - costs - COST_BLUR * bool(blur)
         best = int(np.argmax(nats - 0.3 * np.where(fits, misses / tolerance, 0).sum(axis=1)))
         options.append((float(nats[best]), blur, best, fits[best]))
     saved, blur, best, matched = max(options, key=lambda option: option[0])
@@ -124,7 +124,7 @@ def find(corrections: Corrections) -> Finding | None:
     if blur:
         phrase = phrase.replace("is ", "is roughly ", 1)
     elif scale != 1 and (scale, shift) not in COMMON:  # the scale is known only as well as the examples pin it down
-        blur = min(float((steps / size[best])[matched].min()), BLURS[1])
+        blur = min(float((step / size[best])[matched].min()), BLURS[1])
     key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
     kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
     return Finding(

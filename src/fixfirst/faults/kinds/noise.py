@@ -167,7 +167,7 @@ def wild(name: str, unexplained: Floats, explained: Floats, truths: Floats, spre
         reach = min(np.clip(np.sqrt(loose), 1.3, 4) if np.isfinite(loose) else np.inf, max(exact / 2, 8))
         fences.append(centre + side * furthest * reach)
     return (
-        Wild(f"{name}:wild", "noise", "lies far beyond any value checked", *fences)
+        Wild(f"{name}:noise", "noise", "lies far beyond any value checked", *fences)
         if np.isfinite(fences).any()
         else None
     )

@@ -30,6 +30,7 @@ class Swap:
     edges: Floats
     joint: Floats  # of the two true values' bins
     sound: tuple[Marginal, Marginal]
+    record: float = 1.0  # how often swapping back was all that the answers did to the cells that it claims
 
     @property
     def key(self) -> str:
@@ -105,5 +106,7 @@ def find(columns: Sequence[Column], table: Values, seen: Values, truth: Values, 
         tries = (changed[a.name] & changed[b.name]).sum()
         if -np.log(by_chance).sum() - min(examples.sum(), 20) * np.log(np.e * tries / examples.sum()) > NATS:
             rate = float(0.9 * np.average(examples, weights=stands_for + 1e-9) + 0.1 * examples.mean())
-            swaps.append(_fit((a, b), examples, min(rate, 0.99), table, truths[:, ~np.isnan(truths).any(axis=0)]))
+            swap = _fit((a, b), examples, min(rate, 0.99), table, truths[:, ~np.isnan(truths).any(axis=0)])
+            claimed = (chances := swap.chances(seen)) > 0.5
+            swaps.append(replace(swap, record=min(1.0, (examples[claimed].sum() + 2) / (chances[claimed].sum() + 2))))
     return swaps

@@ -32,7 +32,7 @@ class Suspicion:
     def _best(self, scores: Floats, count: int) -> Ints:
         scores = np.where(self.free, scores, 0)
         top = np.argpartition(-scores, min(count, self.height - 1))[:count]
-        top = top[np.lexsort((top, -scores[top].astype(np.float32)))]
+        top = top[np.lexsort((top, -_rough(scores[top])))]
         return top[scores[top] > 0]
 
     def _oddities(self) -> Iterator[tuple[float, Ints]]:
@@ -112,14 +112,14 @@ class Suspicion:
         influence = (
             (curvature.row_gradients(design.take(rows), self.slopes[rows]) ** 2).sum(axis=1) if len(rows) else rough[:0]
         )
-        return [int(row) for row in rows[np.argsort(-influence.astype(np.float32), kind="stable")[:count]]]
+        return [int(row) for row in rows[np.argsort(-_rough(influence), kind="stable")[:count]]]
 
     def unconfirmed(self) -> list[int]:
         """For each fault that rests on few examples, a row that it claims."""
         learning, found = self.training.learning, []
-        for verdicts in learning.table.verdicts.values():
+        for name, verdicts in learning.table.verdicts.items():
             for k, fault in enumerate(verdicts.weigher.faults):
-                if np.sum(learning.examples.get(fault.key, 0)) < FEW_EXAMPLES:
+                if (self.material.discoveries[name].struck == k).sum() < FEW_EXAMPLES:
                     found += self._best(
                         verdicts.chances[1 + k, verdicts.cases.of_row] * (0.5 + self.tickets), 1
                     ).tolist()
@@ -144,6 +144,11 @@ class Suspicion:
         # Rounded, so that the last digits of the coefficients, which differ between machines, change no draw.
         appeal: Floats = np.round(1 + np.minimum(root / (root.mean() + 1e-300), 8), 2)
         return appeal
+
+
+def _rough(scores: Floats) -> Floats:
+    """Without the last digits, which differ between machines."""
+    return (scores / (scores.max(initial=0) or 1)).astype(np.float32)
 
 
 def _in_turn(queues: Sequence[Sequence[int]]) -> Iterator[int]:

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints, lottery
+from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit import stopping
 from fixfirst.audit.draws import Audit, Draw, draw_by_lot
 from fixfirst.audit.quality import Estimate, class_chances, measure
 from fixfirst.audit.trial import settled
+from fixfirst.errors import WorkError
 from fixfirst.faults import describing
 from fixfirst.faults.answers import Answers
 from fixfirst.faults.learning import Study
@@ -63,8 +64,8 @@ class LearnedLesson:
         work, size = self.work, size or BATCH
         rows = work.sample[ROW].to_numpy()
         free = ~np.isin(rows, taken)
-        if free.sum() < size:  # the sample is used up: go on through the rest of the table, by lot
-            rest = np.setdiff1d(np.arange(work.engine.height), taken)
+        if free.sum() < size or self.training.obstacle:  # go on through the rest of the table, by lot alone
+            rest = np.delete(np.arange(work.engine.height), taken)
             at, chances = draw_by_lot(np.ones(len(rest)), lottery(work.seed, f"lot {number}", rest), size)
             return Draw(number, rest[at], np.ones(len(at), bool), chances)
         suspicion = Suspicion(self.training, free, number)
@@ -78,7 +79,7 @@ class LearnedLesson:
         by_lot, share = np.arange(len(chosen)) >= len(picked), len(rows) / work.engine.height
         return Draw(number, chosen, by_lot, np.concatenate([np.ones(len(picked)), chances * share]))
 
-    def _flagged(self, free: Ints) -> list[int]:
+    def _flagged(self, free: Mask) -> list[int]:
         if self.work.rules is None:
             return []
         broken = self.work.rules.violations(self.work.sample.filter(pl.Series(free)))
@@ -86,22 +87,32 @@ class LearnedLesson:
         return [int(at) for at in np.searchsorted(self.work.sample[ROW].to_numpy(), in_turn.to_numpy())]
 
     def status(self) -> Status:
+        status, answers = self._measured(), self.training.learning.answers
+        if len(answers) < self.work.engine.height:
+            return status
+        if answers.said("skip").any():
+            return replace(status, should_stop=True, reason="Every row has been reviewed or skipped.")
+        reason = "Every row has been reviewed."
+        return replace(status, should_stop=True, reason=reason, remaining_gain=0.0, remaining_gain_interval=(0.0, 0.0))
+
+    def _measured(self) -> Status:
         training = self.training
         if not training.audit.by_lot.any():
             return Status("No figure yet: review a batch first. A score on rows that nobody checked would mislead.")
+        if training.obstacle:
+            return Status(training.obstacle)
         trial, (coef, curvature), correction = training.trial, training.fit, training.correction
         coefs = [own + step for own, step in zip(training.fold_coefs, correction.fold_steps, strict=True)]
         status = measure(trial, coefs)
         if status.loss is None:
             return status
-        # The gaps are sums over the table, and H is a sum over the sample.
-        left = stopping.gain_left(stopping.gradient_gaps(trial, coef, curvature) * np.sqrt(training.penalty))
+        left = stopping.remaining(trial, coef, curvature, training.penalty, correction)
         true, shares = trial.true, trial.true.weights * trial.audit.weights[trial.true.of]
-        own_loss = status.loss / 2 if not trial.classes else status.loss
+        own_loss = status.loss if trial.classes else status.loss / 2
         if self.work.loss == "svm":
             own_loss = float(np.average(trial.loss.at(true.scores(coefs), true.y)[0], weights=shares))
-        total = max(own_loss, 1e-300) * trial.height
-        gain = Estimate((left.value - correction.gain) / total, left.margin / total)
+        total = max(own_loss * trial.height, 1e-6 * (abs(left.value) + left.margin), 1e-300)
+        gain = Estimate(left.value / total, left.margin / total)
         return stopping.advise(status, trial, gain, stopping.surprises(trial, coefs))
 
     def patterns(self) -> list[Pattern]:
@@ -124,6 +135,8 @@ class LearnedLesson:
 
     def model(self, *, quick: bool = False) -> LinearModel:
         training = self.training
+        if training.obstacle:
+            raise WorkError(training.obstacle)
         coef = training.fit[0] if quick else self._whole_table_coef
         return LinearModel(training.encoder, self.work.loss, coef + training.correction.step)
 
@@ -142,6 +155,8 @@ class LearnedLesson:
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
         """Features as they will arrive, and the best that is known of the true target."""
         training, schema = self.training, self.work.schema
+        if training.obstacle:
+            raise WorkError(training.obstacle)
         arrived = Values.of(repair(self.work.sample), schema.features)
         rows, height = training.trusting[0], len(arrived)
         weights = np.bincount(rows.of, rows.weights, height)

@@ -52,6 +52,21 @@ class Training:
         return self.known.into(self.unanswered, self.learning.repairs)
 
     @cached_property
+    def obstacle(self) -> str | None:
+        """Why no model can be trained, if none can."""
+        versions, target = self.versions, str(self.work.schema.target)
+        if versions.chances is None:
+            known = versions.values[target][(versions.weights > 0) & ~versions.values.missing(target)]
+            if len(known) and np.ptp(known) > 1e-12 * np.abs(known).max():
+                return None
+        elif np.count_nonzero(versions.weights @ versions.chances) > 1:
+            return None
+        return (
+            f"No model can be trained: after the answers so far, the rows that are left hold fewer than two values of "
+            f"{target!r}. If an answer dropped or emptied rows by mistake, undo it."
+        )
+
+    @cached_property
     def encoder(self) -> Encoder:
         encoder, classes = (
             Encoder.fit(self.versions.values, self.work.schema, self.versions.weights),
@@ -110,7 +125,7 @@ class Training:
     def trial(self) -> Trial:
         """Each fold's rows are repaired without the patterns that only that fold's audit rows show."""
         learning, seed, material = self.learning, self.work.seed, self.learning.material
-        height, count = len(material.table), len(material.seen)
+        height = len(material.table)
         folds, table_folds = fold_of(seed, material.seen.rows), fold_of(seed, material.table.rows)
         answered = learning.weighed(material.seen, slice(height, None)).versions(seed, AUDIT_DRAWS)
         true = encoded(self.known.into(answered, learning.repairs), self.encoder, seed)
@@ -125,7 +140,6 @@ class Training:
                     versions = learning.weighed(values, at + offset, changed[0]).versions(seed, draws)
                     parts[0] = replace(parts[0], weights=parts[0].weights * (parts[0].folds != fold))
                     parts.append(self._encoded(versions, at))
-        assert len(self.audit.weights) == count
         return Trial(
             self.loss, self.encoder.classes, self.work.engine.height, self.audit, joined(table), joined(unseen), true
         )
