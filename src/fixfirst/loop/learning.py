@@ -13,8 +13,11 @@ import polars as pl
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
 from fixfirst.faults.answers import Answers
+from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint, Journal
+from fixfirst.errors import WorkError
 from fixfirst.journal.events import Answer, Drawn
+from fixfirst.errors import WorkError
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
@@ -114,7 +117,10 @@ class Learning:
         return replace(status, reason=reason, rows=self._job.source.height, unaudited=settings.unaudited)
 
     def _coefficients(self, lesson: Lesson) -> dict[str, float]:
-        return {} if self._job.schema.target is None else _by_name(lesson)
+        try:
+            return {} if self._job.schema.target is None else _by_name(lesson)
+        except WorkError:  # the answers leave nothing to train on, which the status says
+            return {}
 
     @cached_property
     def _learner(self) -> Learner:
