@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Audit
 from fixfirst.faults.answers import Answers
 from fixfirst.faults.proposals import Proposals
@@ -56,7 +56,7 @@ def surprises(answers: Answers, audit: Audit, learn: Callable[[Answers], Propose
     return found
 
 
-def _differs(cells: pl.Series, truths: pl.Series) -> np.ndarray:
+def _differs(cells: pl.Series, truths: pl.Series) -> Mask:
     if cells.dtype == pl.String:
         cells, truths = cells.fill_null(""), truths.fill_null("")
     return cells.ne_missing(truths).to_numpy()
@@ -80,7 +80,7 @@ def cells_left(foreseen: float, surprised: Floats, audit: Audit, unchecked: int)
 
 
 def _gamma_top(mean: float, variance: float) -> float:
-    """The upper quantile of a gamma law, by Wilson and Hilferty's cube root, which fails once the law is very skewed."""
+    """A gamma law's upper quantile, by Wilson and Hilferty's cube root, which needs a mean above the spread."""
     mean = max(mean, math.sqrt(variance), 1e-9)
     ninth = variance / mean**2 / 9
     return mean * (1 - ninth + SIGMAS * math.sqrt(ninth)) ** 3

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixfirst.arrays import Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.text.misplacements import Cells, Move, Split
 from fixfirst.faults.text.offers import Offer
-from fixfirst.faults.text.polls import Poll
+from fixfirst.faults.text.polls import Poll, Settled
 from fixfirst.faults.text.weigher import Case, Weigher
 
 TELLING = 0.25  # a column that dissents more often than this says little about its key
@@ -67,7 +67,7 @@ class _Contexts:
         self._cells, self._weighers = cells, weighers
         self._by_key: dict[str, list[Poll]] = defaultdict(list)
         self._codes, self._witness = cache(self._settled_codes), cache(self._testimony)
-        self._settled = {}
+        self._settled: dict[str, Settled] = {}
         for poll in (poll for weigher in weighers.values() for poll in weigher.polls):
             self._by_key[poll.key].append(poll)
             self._settled |= {poll.key: poll.keys, poll.column: poll.cells}
@@ -82,9 +82,12 @@ class _Contexts:
         for other in self._by_key[poll.key]:
             if other is not poll and not other.source and other.dissent < TELLING:
                 balance += self._witness(other)[rows]
+        if poll.exempt:
+            values, codes = self._cells[poll.exempt[0]]
+            balance[np.array([text in poll.exempt[1] for text in values])[codes[rows]]] = -np.inf
         return np.where(balance < -0.5, 0, self._codes(poll.key)[rows]), (balance > 1).astype(np.int64)
 
-    def _testimony(self, poll: Poll) -> np.ndarray:
+    def _testimony(self, poll: Poll) -> Floats:
         """log P(the cell | the key is right) - log P(the cell | the key is wrong), row by row."""
         groups, codes = self._codes(poll.key), self._codes(poll.column)
         leaders = poll.leaders[groups]

@@ -95,7 +95,7 @@ class Vocabulary:
     def typical(self) -> Counter[str]:
         """The texts of evenly spaced filled cells."""
         ends = np.cumsum(self.counts[1:])
-        cells = np.unique(np.linspace(0, self.filled - 1, OUTLINE_ROWS).astype(int)) if len(ends) else []
+        cells = np.unique(np.linspace(0, self.filled - 1, OUTLINE_ROWS if len(ends) else 0).astype(int))
         return Counter(self.values[code + 1] for code in np.searchsorted(ends, cells, side="right").tolist())
 
     @cached_property
@@ -135,6 +135,11 @@ class Checked:
 
     seen: list[str]
     truth: list[str | None]
+
+    def __getstate__(self) -> dict[str, list[str]]:
+        """Sorted, so that the columns of a saved repairer cannot be put together again as rows."""
+        pairs = sorted(self.pairs.elements())
+        return {"seen": [seen for seen, _ in pairs], "truth": [truth for _, truth in pairs]}
 
     @cached_property
     def pairs(self) -> Counter[tuple[str, str]]:

@@ -17,6 +17,7 @@ LEAST_STRENGTH = 0.5
 FEW_LEVELS, FIRM_STRENGTH = 0.3, 0.9  # where any two rows agree this often, the strength that is asked for
 MOST_KEYS = 3
 MARGIN = 0.08  # a key is used if it is within this of the column's best
+FEWEST_EXEMPT, MOST_LEVELS = 8, 200  # rows of a level, and levels of a column, that can mark an exception
 MOST_WORDS = 12
 AUTHORITY = 0.9  # the accuracy of a source whose silence may mean something
 
@@ -84,7 +85,33 @@ def _told(keys: Settled, key: Checked, column: Checked) -> dict[int, list[str]]:
 def _poll(table: Table, key: str, name: str, checked: Mapping[str, Checked], settled: Callable[[str], Settled]) -> Poll:
     keys, cells = settled(key), settled(name)
     options, _ = _options(keys, cells, *table.kept(_pairs, key, name))
-    return Poll(key, name, keys, cells, options, _told(keys, checked[key], checked[name]))
+    exempt = table.kept(_exemption, key, name)
+    if exempt:  # unless the answers show that it is the rows that are wrong
+        rows = zip(checked[exempt[0]].seen, checked[name].seen, checked[name].truth, strict=True)
+        wrong = [truth not in (None, seen) for level, seen, truth in rows if level in exempt[1]]
+        exempt = None if 2 * sum(wrong) > len(wrong) else exempt
+    return Poll(key, name, keys, cells, options, _told(keys, checked[key], checked[name]), exempt=exempt)
+
+
+def _exemption(table: Table, key: str, name: str) -> tuple[str, frozenset[str]] | None:
+    """Levels of a third column in which nearly every row dissents. Slips do not gather so; exceptions do."""
+    groups, values, counts = table.kept(_pairs, key, name)
+    order = np.argsort(counts * (values > 0), kind="stable")
+    leaders = np.zeros(groups.max() + 1, np.int64)
+    leaders[groups[order]] = values[order]
+    keys, cells = table.filled(key), table.filled(name)
+    dissenting = np.flatnonzero((keys > 0) & (cells > 0) & (cells != leaders[keys]))
+    found = []
+    for other in (c.name for c in table.columns if c.name not in (key, name, table.schema.target)):
+        vocabulary = table.vocabulary(other)
+        if len(dissenting) >= FEWEST_EXEMPT and len(vocabulary.values) <= MOST_LEVELS:
+            rows = np.bincount(table.filled(other)[dissenting], minlength=len(vocabulary.values))
+            levels = np.flatnonzero((rows >= FEWEST_EXEMPT) & (rows >= 0.9 * vocabulary.counts))
+            if len(levels := levels[levels > 0]):
+                found.append(
+                    (int(rows[levels].sum()), -len(vocabulary.values), other, [vocabulary.values[at] for at in levels])
+                )
+    return (max(found)[2], frozenset(max(found)[3])) if found else None
 
 
 def _sound(checked: Checked) -> bool:
@@ -140,7 +167,7 @@ def _misfits(poll: Poll, checked: Checked) -> Floats:
 
 
 def silences(poll: Poll, groups: list[int], polls: Sequence[Poll]) -> dict[int, tuple[str, str] | None]:
-    """The groups in which a reliable source, against its habit, gives no value, each with the column and value that this stands for, if any.
+    """The groups in which a reliable source gives no value, each with the column and value this stands for, if any.
 
     A source may leave out what is the same as another of its cells, such as a delivery address that is the billing
     address. The other column is the one that the answers in such groups bear out most.

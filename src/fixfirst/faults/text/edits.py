@@ -53,7 +53,8 @@ def edits_between(meant: str, typed: str) -> Edits:
             return (_replacement(*changes[0]), *[AGAIN] * (len(changes) > 1))
     found: list[Edit] = []
     passed = -1
-    for kind, here, there in Levenshtein.editops(meant, typed).as_list():
+    for step in Levenshtein.editops(meant, typed):
+        kind, here, there = step.tag, step.src_pos, step.dest_pos
         if here <= passed:
             continue
         if swapped := _swap_at(meant, typed, kind, here, there):

@@ -43,7 +43,7 @@ class TextEvidence:
 
         # Texts are settled on their own first, so that the variants of a value can vote together.
         trust = Trust.of(_outcomes({name: w for name, w in weighers.items() if w.reader.kinds}, []))
-        weighers = {name: replace(weigher, trust=trust, _readings={}) for name, weigher in weighers.items()}
+        weighers = {name: replace(weigher, trust=trust) for name, weigher in weighers.items()}
         numbers = {column.name for column in table.columns if column.role == "number"}
         if unprompted:
             disputed = [name for name in weighers if name not in numbers or not _rescaled(checked[name])]
@@ -53,7 +53,10 @@ class TextEvidence:
 
         features = {name: column for name, column in checked.items() if name != table.schema.target}
         moves = learn_misplacements(table.vocabulary, features, numbers)
-        needed = {*polls, *(p.key for found in polls.values() for p in found), *(n for m in moves for n in m.columns)}
+        needed = {
+            *(name for found in polls.values() for p in found for name in p.columns),
+            *(n for m in moves for n in m.columns),
+        }
         weighers = {
             name: replace(weigher, polls=polls.get(name, ()))
             for name, weigher in weighers.items()
@@ -61,7 +64,7 @@ class TextEvidence:
         }
         if needed:
             trust = Trust.of(_outcomes(weighers, moves))
-            weighers = {name: replace(weigher, trust=trust, _readings={}) for name, weigher in weighers.items()}
+            weighers = {name: replace(weigher, trust=trust) for name, weigher in weighers.items()}
         return TextRepairs(table.schema, weighers, moves, table)
 
     def _kinds(self, checked: Mapping[str, Checked], unprompted: bool) -> dict[str, list[ValueFaults]]:

@@ -73,7 +73,7 @@ class Move:
 
 
 def _chance(vocabulary: Vocabulary, text: str) -> float:
-    rows = vocabulary.filled + vocabulary.counts[0]
+    rows = vocabulary.filled + int(vocabulary.counts[0])
     if not text:
         return float(vocabulary.counts[0] + 0.5) / rows
     look = vocabulary.outlines.get(outline(text), 0.0) + 1e-3

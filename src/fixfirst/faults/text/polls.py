@@ -84,7 +84,12 @@ class Poll:
     source: str | None = None
     source_scores: Floats | None = None
     silent: dict[int, tuple[str, str] | None] = field(default_factory=dict)  # see `dependencies.silences`
+    exempt: tuple[str, frozenset[str]] | None = None  # a column, and its levels in which the dependency does not hold
     _standings: dict[tuple[int, bool], Standing] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.key, self.column, *(self.exempt[:1] if self.exempt else ())]
 
     @cached_property
     def leaders(self) -> Ints:
@@ -153,9 +158,14 @@ class Poll:
         return [Offer(fault, value, chance / rest) for value, chance in rivals]
 
     def rule(self, column: str, meanings: Mapping[str, set[str]], spared: set[str]) -> Mapping[str, Any] | None:
-        if self.source:
-            return None
-        return {"dependency": [{"name": f"{column} follows from {self.key}", "given": [self.key], "column": column}]}
+        from fixfirst.rules.sql import identifier, literal  # the SQL parser is slow to load
+
+        entry = {"name": f"{column} follows from {self.key}", "given": [self.key], "column": column}
+        if self.exempt:
+            entry["when"] = (
+                f"raw({identifier(self.exempt[0])}) NOT IN ({', '.join(map(literal, sorted(self.exempt[1])))})"
+            )
+        return None if self.source else {"dependency": [entry]}
 
     def _grade(self, group: int, text: str, votes: dict[int, float], *, vouched: bool, known: bool) -> str:
         if self.source:
@@ -172,7 +182,8 @@ class Poll:
         return f"lone dissent, {'clustered' if self._collision > 0.25 else 'scattered'}, {vouched}"
 
     def _fault(self, grade: str) -> Fault:
-        claim = f"{self.column} {'is missing, or ' if grade.startswith('gaps') else ''}differs from other rows with the same {self.key}"  # fmt: skip
+        claim = f"{self.column} {'is missing beside' if grade.startswith('gaps') else 'differs from'}"
+        claim += f" other rows with the same {self.key}"
         claim += f", weighed by how reliable each {self.source} is" if self.source else ""
         return Fault(f"dependency:{self.key}:{self.column}", "dependency", self.column, grade, PRIOR, claim, self)
 

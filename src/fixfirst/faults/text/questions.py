@@ -53,7 +53,7 @@ class Questions:
             np.multiply.at(worth, self.questions[links], 1 - (1 - ASKED) * self.bearings[links])
             scores = np.where(free, self.scores(worth), -1.0)
             size = min(count // MOST_PASSES + 1, count - len(picked))
-            latest = np.argsort(-scores, kind="stable")[:size] if size > 1 else scores.argmax(keepdims=True)
+            latest = np.argsort(-scores, kind="stable")[:size] if size > 1 else scores.argmax(axis=0, keepdims=True)
             free[latest], picked = False, np.append(picked, latest)
         return picked
 
@@ -113,6 +113,8 @@ def open_questions(
 
 def _stakes(name: str, weigher: Weigher, case: Case, verdict: Verdict | None, cells: int) -> list[Stake]:
     """An answer tests the faults offered for its cell, and settles the cells with its text, or in its group."""
+    if verdict is not None and verdict.barred:
+        return []
     stakes: list[Stake] = [(unit, cells * unsure * claim, claim) for unit, unsure, claim in weigher.questions(case)]
     if verdict is not None:
         left = 1 - verdict.confidence if verdict.confidence >= SURE else min(verdict.doubt, 1 - verdict.confidence) / 2

@@ -189,7 +189,7 @@ def _nearest(texts: Sequence[str], targets: list[str], counts: Mapping[str, int]
     if not by_length:
         return {}
     lengths, sizes = np.array([len(t) for t in targets]), np.array([counts[t] for t in targets])
-    found = {}
+    found: dict[str, list[str]] = {}
     for length, alike in by_length.items():
         most = max(1, min(length // 2 + (length == 3), 4 + length // 6))
         within = np.flatnonzero(np.abs(lengths - length) <= min(most, 3))

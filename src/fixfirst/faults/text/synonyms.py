@@ -17,6 +17,7 @@ EVIDENT = Prior(real=0.3, everywhere=0.7, patchy=0.03)  # the two texts resemble
 ARBITRARY = Prior(real=0.004, everywhere=0.4, patchy=0.3)  # it takes two answers to believe it, and three to be sure
 UNLIKELY = Prior(real=1e-4, everywhere=0.02, patchy=0.95)  # most likely the commonest of many values behind the text
 CARRIED = Prior(real=0.02, everywhere=0.75, patchy=0.05)
+_MARKER_NUMBERS = ("-1", "-99", "-999", "-9999")
 _MARKER_WORDS = ("na", "none", "nil", "unknown", "missing", "empty", "blank", "notavailable", "undefined", "")
 
 
@@ -88,7 +89,7 @@ def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> li
     confused = any(seen and (seen in checked.valid or meanings[seen] > 1) for seen, _ in fixes)
     found = []
     for seen, truth in fixes:
-        if seen in checked.valid and seen or meanings[seen] > 2:
+        if (seen in checked.valid and seen) or meanings[seen] > 2:
             continue
         tally = vocabulary.tally
         attested = truth in tally or checked.pairs[seen, truth] > 1
@@ -130,4 +131,4 @@ def _marker(column: Column, vocabulary: Vocabulary, marker: str, *, shown: bool)
 
 
 def _sounds_empty(text: str) -> bool:
-    return is_gap(text) or "".join(filter(str.isalnum, text)).lower() in _MARKER_WORDS
+    return is_gap(text) or text in _MARKER_NUMBERS or "".join(filter(str.isalnum, text)).lower() in _MARKER_WORDS

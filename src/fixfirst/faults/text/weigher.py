@@ -20,7 +20,8 @@ from fixfirst.patterns import Decisions
 SURE = 0.9  # the confidence from which a repair is made by default
 MOST_STEPS = 3  # faults in one cell
 LEAST_CHANCE = 0.02
-MOST_LIFT = 100.0
+MOST_LIFT = 100.0  # that a row's group gives to the odds of a slip
+MOST_KEPT = 300_000  # texts
 CONTRADICTED = 0.3  # what is left of a vote's weight when the row's other key speaks for the cell
 PASSED = 0.02  # what is left of the odds of a slip, in a text that the reviewer has confirmed elsewhere
 OVERRULED = 0.15  # the weight of a wrong reading in a cell that a vote had to mend anyway
@@ -40,6 +41,7 @@ class Verdict(NamedTuple):
     confidence: float
     doubt: float
     fault: Fault
+    barred: bool  # the user has turned this repair down
 
 
 Readings = dict[str, tuple[float, Fault]]  # the chance of each other text, and the fault behind it
@@ -50,22 +52,26 @@ class Reader:
     """The offers for a column's texts, from every kind of fault that shows in the text alone."""
 
     kinds: Sequence[ValueFaults]
-    _offers: dict[str, list[Offer]] = field(default_factory=dict)
+    known: dict[str, Sequence[Offer]] = field(default_factory=dict, init=False)
 
     def prepare(self, texts: Iterable[str], steps: int = MOST_STEPS) -> None:
         """The kinds work fastest on many texts at once."""
-        fresh = [text for text in dict.fromkeys(texts) if text not in self._offers]
-        self._offers.update(dict.fromkeys(fresh, []))
-        for kind in self.kinds if fresh else ():
+        fresh = [text for text in dict.fromkeys(texts) if text not in self.known]
+        if not fresh:
+            return
+        found: dict[str, Sequence[Offer]] = dict.fromkeys(fresh, ())
+        for kind in self.kinds:
             for text, offers in kind.offers(fresh).items():
-                self._offers[text] = self._offers[text] + offers
-        if fresh and steps > 1:
-            self.prepare((o.value for text in fresh for o in self._offers[text] if not o.final), steps - 1)
+                found[text] = [*found[text], *offers]
+        self.known.update(found)
+        if steps > 1:
+            self.prepare((o.value for offers in found.values() for o in offers if not o.final), steps - 1)
 
-    def offers(self, text: str) -> list[Offer]:
-        if text not in self._offers:
+    def offers(self, text: str) -> Sequence[Offer]:
+        if (offers := self.known.get(text)) is None:
             self.prepare([text])
-        return self._offers[text]
+            return self.offers(text)
+        return offers
 
     def leads(self, text: str, offer: Offer, truth: str, steps: int = MOST_STEPS) -> bool:
         """Is the offer the truth, or a step toward it from which other offers reach it?"""
@@ -84,13 +90,20 @@ class Weigher:
     trust: Trust
     decisions: Decisions
     polls: Sequence[Poll] = ()
-    _readings: dict[tuple[str, int], Readings] = field(default_factory=dict)
+    _readings: dict[tuple[str, int], Readings] = field(default_factory=dict, init=False)
+
+    def tidy(self) -> None:
+        """Between blocks, so that what is remembered does not grow with the table."""
+        if len(self.reader.known) > MOST_KEPT:
+            self.reader.known.clear()
+            self._readings.clear()
 
     def settle(self, text: str) -> str:
         """The text that a cell votes with, and is grouped by."""
-        if self.reader.offers(text):
-            chance, value = max(((c, value) for value, (c, _) in self._read(text).items()), default=(0.0, text))
-            text = value if chance >= 0.5 else text
+        for value, (chance, fault) in self._read(text).items():
+            if chance > 0.5 and not self._barred(text, value, fault):
+                text = value
+                break
         return "" if is_gap(text) or text in self._stand_ins else text
 
     def weigh(self, case: Case) -> Verdict | None:
@@ -101,7 +114,7 @@ class Weigher:
         faults = {value: fault for value, (_, fault) in readings.items()}
         for reading, weight in list(chances.items()) if any(case.groups) else ():
             if weight > LEAST_CHANCE and (ballots := self._ballots(case, reading, informed=True)):
-                for value, (chance, fault) in self._elect(case.text, *ballots).items():
+                for value, (chance, fault) in self._elect(*ballots).items():
                     if weight * chance > chances.get(value, 0.0) or value not in faults:
                         faults[value] = fault
                     chances[reading] -= weight * chance
@@ -110,7 +123,7 @@ class Weigher:
         if doubt < LEAST_CHANCE:
             return None
         value = max(chances, key=chances.__getitem__)
-        return Verdict(value, chances[value], doubt, faults[value])
+        return Verdict(value, chances[value], doubt, faults[value], self._barred(case.text, value, faults[value]))
 
     def outcomes(self, case: Case, truth: str, cells: int) -> Iterator[Outcome]:
         """How the offers for an answered cell fared. Its group's result is taken without the reviewer's word."""
@@ -162,16 +175,18 @@ class Weigher:
         return self._readings[text, steps]
 
     def _compete(self, text: str, offers: list[Offer], steps: int) -> Readings:
-        """Faults that lead to one value are one explanation, not two; those that lead to different values are rivals."""
+        """Faults that lead to one value are one explanation; those that lead to different values are rivals."""
         odds: Readings = {}
         for own in _by_unit(offers):
-            chances = self._believed(text, own)
+            chances = self._believed(own)
             against = 1 - sum(chances) + 1e-9
             for offer, chance in zip(own, chances, strict=True):
                 if chance < LEAST_CHANCE / 4:
                     continue
                 further = self._read(offer.value, steps - 1) if steps > 1 and not offer.final else {}
-                ends = {value: share for value, (share, _) in further.items() if value != text}
+                ends = {
+                    v: share for v, (share, f) in further.items() if v != text and not self._barred(offer.value, v, f)
+                }
                 if text in further and further[text][1].kind == "format" and offer.fault.kind != "format":
                     chance *= 1 - further[text][0]  # the answers show that it is the commoner text that is wrong
                 for value, share in {**ends, offer.value: 1 - sum(ends.values())}.items():
@@ -183,7 +198,8 @@ class Weigher:
     def _ballots(self, case: Case, reading: str, *, informed: bool) -> tuple[list[Offer], float] | None:
         """The offers of the poll that objects most strongly to a reading, and what the other polls leave of them."""
         text = "" if is_gap(reading) or reading in self._stand_ins else reading
-        strongest, weight = [], 1.0
+        strongest: list[Offer] = []
+        weight = 1.0
         for poll, group, vouched in zip(self.polls, case.groups, case.vouched, strict=False):
             if not group:
                 continue
@@ -196,16 +212,21 @@ class Weigher:
             strongest = [o._replace(guard="contradicted") for o in strongest]
         return (strongest, weight) if strongest else None
 
-    def _elect(self, text: str, offers: list[Offer], weight: float) -> Readings:
-        chances = self._believed(text, offers)
+    def _elect(self, offers: list[Offer], weight: float) -> Readings:
+        chances = self._believed(offers)
         return {o.value: (weight * chance, o.fault) for o, chance in zip(offers, chances, strict=True) if chance}
 
-    def _believed(self, text: str, own: list[Offer]) -> list[float]:
-        key = own[0].fault.key
-        if key in self.decisions.rejected or (key, text) in self.decisions.vetoes:
-            return [0.0] * len(own)
+    def _believed(self, own: list[Offer]) -> list[float]:
         belief, claimed = self.trust.belief(own[0]), sum(offer.odds for offer in own)
         return [belief.chance(offer.odds, claimed) for offer in own]
+
+    def _barred(self, text: str, value: str, fault: Fault) -> bool:
+        """A repair that was turned down is not made under another pattern's name either."""
+        rejected, vetoes = self.decisions.rejected, self.decisions.vetoes
+        if not rejected and not vetoes:
+            return False
+        keys = {fault.key, *(offer.fault.key for offer in self.reader.offers(text) if offer.value == value)}
+        return any(key in rejected or (key, text) in vetoes for key in keys)
 
     @cached_property
     def _stand_ins(self) -> set[str]:

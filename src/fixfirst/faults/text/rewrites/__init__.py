@@ -54,7 +54,7 @@ class Rewrites:
 
     def _carried_odds(self, text: str, new: str) -> float:
         tally, shares = self.vocabulary.tally, self.vocabulary.outlines
-        if text in self.truths or outline(text) in self._true_outlines and tally.get(new, 0) <= tally.get(text, 1):
+        if text in self.truths or (outline(text) in self._true_outlines and tally.get(new, 0) <= tally.get(text, 1)):
             return 0.0
         if tally.get(new, 0) > tally.get(text, 1):
             return SURE / 4

@@ -81,7 +81,7 @@ def _moment(parts: dict[str, str]) -> Moment | None:
         moment["H"] = moment["H"] % 12 + 12 * (parts["%p"] in "Pp") if moment["H"] <= 12 else 99
     if not 1 <= moment.get("m", 1) <= 12 or moment.get("H", 0) > 24 or max(moment.get("M", 0), moment.get("S", 0)) > 59:
         return None
-    days = calendar.mdays[moment.get("m", 1)] + (moment.get("m") == 2)
+    days = calendar.monthrange(2000, moment.get("m", 1))[1]
     return moment if 1 <= moment.get("d", 1) <= days else None
 
 
@@ -101,19 +101,19 @@ def _written(part: str, moment: Moment) -> str:
 def _formats(text: str) -> Iterator[tuple[list[str], list[str]]]:
     """Each way to read the text: its tokens, and for each the directive that it stands for, or else itself."""
     tokens = _TOKEN.findall(text)
-    if tokens[0].isdigit() and len(tokens[0]) == 8:
+    if re.match(r"\d{8}(?!\d)", text):
         tokens[:1] = [text[:4], text[4:6], text[6:8]]
     parts = list(tokens)
     half = next((at for at, t in enumerate(tokens) if t.lower().replace(".", "") in ("am", "pm", "a", "p")), None)
-    clock = next((at for at in range(len(tokens) - 2) if tokens[at].isdigit() and tokens[at + 1] == ":"), None)
+    clock = next((at for at in range(len(tokens) - 2) if tokens[at].isdecimal() and tokens[at + 1] == ":"), None)
     if clock is not None:
         for at, directive in zip(range(clock, len(tokens), 2), ("%I" if half else "%H", "%M", "%S"), strict=False):
-            if not tokens[at].isdigit() or (at > clock and tokens[at - 1] != ":"):
+            if not tokens[at].isdecimal() or (at > clock and tokens[at - 1] != ":"):
                 break
             parts[at] = directive
         if half:
             parts[half] = "%p"
-    free = [at for at, part in enumerate(parts) if part.isdigit() or part.lower() in _MONTH_OF][:3]
+    free = [at for at, part in enumerate(parts) if part.isdecimal() or part.lower() in _MONTH_OF][:3]
     for order in _ORDERS:
         if len(order) == len(free) and (order or clock is not None):
             placed = {at: _directive(field, tokens[at]) for at, field in zip(free, order, strict=True)}

@@ -1,5 +1,6 @@
 """The step that reads a number out of its dress and writes it as the column does."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,13 +61,15 @@ class Number(Step):
     def claim(self) -> str:
         if self.reading == "clock":
             return "is in hours where it should be in minutes"
-        return f"has numbers that should be written like {self.style.write(Decimal('1234.5' if self.style.least else 1234))!r}"
+        example = self.style.write(Decimal("1234.5" if self.style.least else 1234))
+        return f"has numbers that should be written like {example!r}"
 
     @property
     def price(self) -> float:
         style = self.style
         choices = (style.decimals is not None, style.least, style.width, style.thousands, self.shift, self.among > 1)
-        return 0.6 + 0.15 * sum(map(bool, choices)) + 0.1 * (self.reading != style.point) + 0.1 * len(style.before + style.after) ** 0.5  # fmt: skip
+        dress = (self.reading != style.point) + math.sqrt(len(style.before + style.after))
+        return 0.6 + 0.15 * sum(map(bool, choices)) + 0.1 * dress
 
     def sql(self, cell: str) -> str | None:
         if self != Number(Style()):

@@ -7,10 +7,12 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice, product
 
+from fixfirst.faults.text.columns import mask
 from fixfirst.faults.text.rewrites.steps import Step
 
 _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+(?![^\W\dA-Z_])|[A-Z]+(?![^\W\d_])|[^\W\d_]+|.", re.DOTALL)
 _PIECE = re.compile(r"[^\W_]+|.", re.DOTALL)
+_CLASSES = {"9": r"\d", "A": "[A-Z]", "a": "[a-z]"}
 MOST_TOKENS = 24  # of a text that has a layout
 LONGEST_PIECE = 30
 LOOKALIKES = frozenset(zip("OolISB", "001158", strict=True))
@@ -117,17 +119,20 @@ def replacements(seen: str, start: int, end: int, new: str) -> Iterator[Substitu
         if right[:1] and not right[0].isalnum() and not old.isalnum():
             mark, words = right[0], f"has {old + right[0]!r} in place of {new + right[0]!r}"
             yield Substitution(opens + _exact(old + mark), put + _plain(mark), words, 1.05, local=True)
+    invents = any(map(str.isalnum, new))  # then only the very text that it replaced can be taken to mean it
     for edge, where, form in ((not right, "ends", opens + "{}$"), (not left, "starts", "^{}" + closes)):
         if edge:
             yield Substitution(form.format(_exact(old)), put, f"{where} with {old!r}{instead}", 0.9)
             like = f"{where} with something like {old!r}{instead}"
-            if not old.isalnum():
+            if not old.isalnum() and not invents:
                 yield Substitution(form.format(_any_digits(old)), put, like, 1.1)
                 yield Substitution(form.format(_any_like(old)), put, like, 1.3)
-    if not right and (mark := re.match(r"\W{1,3}", old)):
-        yield Substitution(f"{_exact(mark[0])}.*$", put, f"runs on after {mark[0]!r}", 1.4)
-    if not left and (mark := re.search(r"\W{1,3}$", old)):
-        yield Substitution(f"^.*?{_exact(mark[0])}", put, f"has something before {mark[0]!r}", 1.4)
+    if invents:
+        return
+    if not right and (gap := re.match(r"\W{1,3}", old)):
+        yield Substitution(f"{_exact(gap[0])}.*$", put, f"runs on after {gap[0]!r}", 1.4)
+    if not left and (gap := re.search(r"\W{1,3}$", old)):
+        yield Substitution(f"^.*?{_exact(gap[0])}", put, f"has something before {gap[0]!r}", 1.4)
     if not new and (bracket := re.fullmatch(r"( ?)([(\[<]).*([)\]>])( ?)", old)):
         pattern = rf"{bracket[1]}{_exact(bracket[2])}[^{_exact(bracket[3])}]*{_exact(bracket[3])}{bracket[4]}"
         yield Substitution(pattern, "", f"has asides in {bracket[2]}{bracket[3]}", 1.2)
@@ -139,7 +144,7 @@ def _insertions(left: str, right: str, new: str) -> Iterator[Substitution]:
     elif not right:
         yield Substitution(f"^(.+?)(?:{_exact(new)})?$", r"\g<1>" + _plain(new), f"lacks {new!r} at its end", 1.2)
     elif not new.isalnum():
-        sides = [r"\d" if c.isdigit() else r"[A-Z]" if c.isupper() else r"[a-z]" if c.islower() else _exact(c) for c in (left[-1], right[0])]  # fmt: skip
+        sides = [_CLASSES.get(mask(char)) or _exact(char) for char in (left[-1], right[0])]
         if not left[-1].isalnum():
             words = f"lacks {new!r} after {left[-1]!r}"
             yield Substitution(f"{sides[0]}(?:{_exact(new)})?", _plain(left[-1] + new), words, 1.1, local=True)

@@ -1,0 +1,69 @@
+import polars as pl
+
+import fixfirst
+from fixfirst.faults.text.edits import Channel, edits_between, tally_edits
+
+
+def test_slips_are_repaired_in_every_column(truth, spoil, slip, review, wrong):
+    dirty = spoil(spoil(truth, "town", 0.06, slip), "trade", 0.06, slip)
+    assert wrong(dirty, truth) > 50
+    assert wrong(review(dirty, truth).cleaned(), truth) <= 2
+
+
+def test_slips_shown_in_some_columns_are_expected_in_another(truth, spoil, slip, answer, wrong):
+    dirty = truth
+    for name in ("town", "country", "trade"):
+        dirty = spoil(dirty, name, 0.06, slip)
+    shown = [
+        ((dirty[name] != truth[name]) & (dirty["trade"] == truth["trade"])).arg_true()[:5]
+        for name in ("town", "country")
+    ]
+    loop = fixfirst.Loop(dirty)
+    answer(loop, truth, sorted({*shown[0], *shown[1]}))
+    assert wrong(loop.cleaned(0.5), truth.select("trade")) <= 2 < 20 < wrong(dirty, truth.select("trade"))
+
+
+def test_rare_but_right_values_survive(truth, spoil, slip, review):
+    dirty = spoil(truth, "town", 0.06, slip)
+    rare = pl.DataFrame({"town": ["Newry", "Dunbar", "Weymouth", "Winchester"]})
+    dirty, truth = (pl.concat([table, table.head(4).with_columns(rare["town"])]) for table in (dirty, truth))
+    assert review(dirty, truth).cleaned()["town"].tail(4).to_list() == rare["town"].to_list()
+
+
+def test_a_word_is_repaired_in_a_text_that_occurs_once(chance, slip, review, wrong):
+    words = ["kitchen", "bathroom", "garden", "replace", "inspect", "ceiling", "window", "urgent", "leaking", "broken"]
+    phrases = [chance.sample(words, 5) for _ in range(500)]
+    typed = [[slip(first) if chance.random() < 0.1 else first, *rest] for first, *rest in phrases]
+    truth, dirty = (pl.DataFrame({"note": [" ".join(phrase) for phrase in each]}) for each in (phrases, typed))
+    assert wrong(review(dirty, truth).cleaned(), truth) <= 0.15 * wrong(dirty, truth)
+
+
+def test_a_clean_table_comes_out_unchanged(truth, review):
+    loop = review(truth, truth)
+    assert loop.cleaned(0.5).equals(truth)
+    assert loop.patterns() == []
+
+
+def test_one_mistyped_answer_makes_no_pattern(truth, slip, answer):
+    for row, column in enumerate(["town", "country", "trade", "paid", "job"]):
+        for mistake in (slip, str.upper, lambda text: text + ".", lambda text: text[1:]):
+            said = truth.with_columns(truth[column].clone().scatter(row, mistake(truth[column][row])))
+            loop = fixfirst.Loop(truth)
+            answer(loop, said, [row])
+            assert loop.cleaned(0.5).equals(said), (column, said[column][row])
+
+
+def test_the_channel_is_a_distribution_over_single_slips():
+    word, letters = "carpenter", "abcdefghijklmnopqrstuvwxyz"
+    places = range(len(word) + 1)
+    slips = {word[:at] + new + word[at + gone :] for at in places for new in ("", *letters) for gone in (0, 1)}
+    slips |= {word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1)}
+    assert 0.7 < sum(Channel({}).chance(edits_between(word, slip), len(word)) for slip in slips - {word}) < 1.1
+
+
+def test_the_channel_learns_which_character_intrudes():
+    seen = [("roofer", "r#ofer"), ("plumber", "plum#er"), ("Omagh", "Omag#"), ("Exeter", "E#eter")]
+    taught = Channel(tally_edits((edits_between(*pair), 1.0) for pair in seen))
+    like, unlike = edits_between("Cardiff", "Car#iff"), edits_between("Cardiff", "Carmiff")
+    assert taught.chance(like, 7) > 20 * Channel({}).chance(like, 7)
+    assert taught.chance(like, 7) > 10 * taught.chance(unlike, 7)
