@@ -75,7 +75,7 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
         dtype = None if self._task == "classification" else np.float64
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
         if self._task == "classification":
-            check_classification_targets(labels)
+            check_classification_targets(labels[:: 1 + len(labels) // 5000])  # it sorts them, which is slow for text
         return pl.Series(LABEL, labels.tolist() if labels.dtype == object else labels)
 
     def _adopt_linear(self, linear: LinearModel, presentation: Presentation) -> Self:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fixfirst.rules.cleaner import Cleaner
 
 # Enough rows to see a fault that touches one in a thousand; fewer on a wide table, where a round costs by the cell.
-SAMPLE_ROWS, SAMPLE_CELLS, LEAST_SAMPLE_ROWS = 50_000, 2_000_000, 5_000
+SAMPLE_ROWS, SAMPLE_CELLS, LEAST_SAMPLE_ROWS = 50_000, 5_000_000, 5_000
 PARSING = ("dayfirst", "decimal")  # read options that say what cells mean; the others say how a file is laid out
 
 
