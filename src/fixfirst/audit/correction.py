@@ -9,19 +9,21 @@ alone. The prior is loose along the few directions in which faults usually push 
 candidates are mixed by cross-validation, and the mix is used only as far as its held-out gain is beyond doubt.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fixfirst.arrays import Floats, Mask
+from fixfirst.audit.quality import Estimate
 from fixfirst.audit.trial import FOLDS, Trial
 from fixfirst.models.curvature import Curvature
 from fixfirst.models.solver import descend
 
 LOOSE = 0.5  # the prior's standard deviation along a loose direction, in logits or in residual deviations
 FEWEST = 20  # audit rows
+HINT_NATS = 2.0  # no candidate is fitted unless the loose directions promise this much, or the rest seems to
 GATE = (2.0, 5.0)  # held-out nats: no correction below the first, all of it from the second
 MIXING_STEPS = 5
 STRIDES = np.array([0.12, 0.25, 0.5, 0.75, 1.0])
@@ -65,7 +67,8 @@ class _Problem:
         slopes = self.trial.loss.at(part.design.times(coef), part.y)[1]
         return part.design.sums(slopes * (part.weights * (self.weights * keep)[part.of])[:, None])
 
-    def steps(self, coef: Floats, keep: Mask) -> list[Floats]:
+    def _local(self, coef: Floats, keep: Mask) -> tuple[Floats, Floats, Floats, Floats]:
+        """The true rows' scores and weights, the repaired rows' gradient, and the Hessian in the loose directions."""
         true, loss = self.trial.true, self.trial.loss
         weights, eta, pull = (
             true.weights * (self.weights * keep)[true.of],
@@ -74,6 +77,17 @@ class _Problem:
         )
         moves = np.stack([true.design.times(direction) for direction in self.loose])
         bend = np.einsum("aik,bik->ab", moves * (loss.curvature(eta, true.y) * weights[:, None]), moves)
+        return eta, weights, pull, bend
+
+    def promise(self, coef: Floats) -> float:
+        """The nats that a Newton step in the loose directions would gain on the audit that it was fitted to."""
+        true, (eta, weights, pull, bend) = self.trial.true, self._local(coef, np.ones(self.trial.count, bool))
+        gradient = true.design.sums(self.trial.loss.at(eta, true.y)[1] * weights[:, None]) - pull
+        along = self.loose.reshape(len(bend), -1) @ gradient.ravel()
+        return float(along @ np.linalg.solve(bend + np.eye(len(bend)), along) / 2)
+
+    def steps(self, coef: Floats, keep: Mask) -> list[Floats]:
+        eta, weights, pull, bend = self._local(coef, keep)
         return [self._step(recipe, eta, weights, pull * recipe.control, bend) for recipe in RECIPES]
 
     def _step(self, recipe: Recipe, eta: Floats, weights: Floats, pull: Floats, bend: Floats) -> Floats:
@@ -137,9 +151,13 @@ def correct(
     curvature: Curvature,
     rows: float,
     directions: Sequence[Floats],
-    rivals: Sequence[Floats],
+    rival: Callable[[], Floats],
+    gain: Estimate,
 ) -> Correction:
-    """`coefs` are `coef` without each fold, and H sums over `rows`. `rivals` are other models, to be mixed in as they are."""
+    """`coefs` are `coef` without each fold, and H sums over `rows`. `rival` fits another model, to be mixed in as it is.
+
+    `gain` is what the audit says is left to gain in all directions together.
+    """
     audit, true, nothing = trial.audit, trial.true, np.zeros_like(coef)
     none = Correction(nothing, [nothing] * FOLDS, 0.0)
     shares = true.weights * audit.weights[true.of]
@@ -154,17 +172,16 @@ def correct(
     loose = np.stack([d * LOOSE * np.sqrt(unit) / (size or np.inf) for d, size in zip(directions, sizes, strict=True)])
     to_nats = audit.weights.sum() / (audit.weights**2).sum() / unit
     problem = _Problem(trial, curvature, loose, audit.weights * to_nats, unit, rows)
-    folds = np.zeros(trial.count, int)
+    if gain.value <= gain.margin and problem.promise(coef) < HINT_NATS:
+        return none
+    folds, other = np.zeros(trial.count, int), rival()
     folds[true.of] = true.folds
-    steps = [
-        [*problem.steps(own, (folds != fold) | ~audit.by_lot), *(rival - own for rival in rivals)]
-        for fold, own in enumerate(coefs)
-    ]
+    steps = [[*problem.steps(own, (folds != fold) | ~audit.by_lot), other - own] for fold, own in enumerate(coefs)]
     mix, nats = _mix(problem, coefs, steps)
     if nats <= GATE[0]:
         return none
     mix *= min(1.0, (nats - GATE[0]) / (GATE[1] - GATE[0]))
-    final = [*problem.steps(coef, np.ones(trial.count, bool)), *(rival - coef for rival in rivals)]
+    final = [*problem.steps(coef, np.ones(trial.count, bool)), other - coef]
     mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
     # The jackknife: the folds' steps scatter as the step itself errs, but for a factor.
     scatter = [true.design.times(step - np.mean(mixed[1:], axis=0)) ** 2 for step in mixed[1:]]

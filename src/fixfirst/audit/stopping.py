@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from fixfirst.arrays import Floats
-from fixfirst.audit.correction import Correction
 from fixfirst.audit.quality import Estimate
 from fixfirst.audit.trial import Encoded, Trial
 from fixfirst.models.curvature import Curvature
@@ -66,12 +65,11 @@ def flatness(trial: Trial, coef: Floats, step: Floats) -> float:
     return float(np.clip(bends[0] / bends[1], 0.1, 1)) if bends[1] > 0 else 1.0
 
 
-def remaining(trial: Trial, coef: Floats, curvature: Curvature, sampled: float, correction: Correction) -> Estimate:
+def remaining(trial: Trial, coef: Floats, curvature: Curvature, sampled: float) -> Estimate:
     """In loss summed over the table. H is a sum over the share of it that was `sampled`."""
     gaps = gradient_gaps(trial, coef, curvature) * np.sqrt(sampled)
     left, flat = gain_left(gaps), flatness(trial, coef, curvature.unwhiten(gaps.sum(axis=0), coef.shape))
-    # A correction takes its gain off, and leaves the error with which it was itself estimated.
-    return Estimate(max(left.value / flat - correction.gain, correction.error or -np.inf), left.margin / flat)
+    return Estimate(left.value / flat, left.margin / flat)
 
 
 def advise(status: Status, trial: Trial, gain: Estimate, surprises: int) -> Status:

@@ -74,7 +74,7 @@ class LabelWeigher:
             for fault in found.faults
             if isinstance(fault, Default) and name not in drawn.levels
         )
-        smooth = Smooth.fit(drawn, material.schema.features, MAX_TERMS)
+        smooth = Smooth.fit(drawn, material.schema.features, MAX_TERMS // 2)
         weigher = cls(column, classes, smooth, tells, Flips((), np.empty(0)))
         rows = weigher._labelled(material, drawn)
         y = np.eye(len(classes) + 1)[

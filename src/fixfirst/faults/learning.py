@@ -90,15 +90,32 @@ class Learning:
         return self.study.text.learn(self.answers, self.decisions)
 
     @cached_property
+    def _texts(self) -> dict[bytes, TextRepairs]:
+        return {}
+
+    def text_without(self, rows: Ints) -> TextRepairs:
+        """What the answers about other rows teach."""
+        others = ~np.isin(self.answers.rows, rows)
+        if (key := others.tobytes()) not in self._texts:
+            self._texts[key] = self.study.text.learn(self.answers.only(others), self.decisions)
+        return self._texts[key]
+
+    @cached_property
+    def seen(self) -> Block:
+        """The answered rows, with their text repaired."""
+        return with_text_repaired(self.answers.seen, self.text.propose(self.answers.seen))
+
+    @cached_property
     def material(self) -> Material:
         study, answers = self.study, self.answers
         proposals = self.text.propose(study.sample)
-        touched = [column for column in modelled(study.schema) if column.name in proposals["column"].unique()]
+        names = set(proposals["column"].unique())
+        touched = [column for column in modelled(study.schema) if column.name in names]
         repaired = Values.of(with_text_repaired(study.sample, proposals), touched)
         table = Values(
             study.values.rows, {**study.values.arrays, **repaired.arrays}, {**study.values.levels, **repaired.levels}
         )
-        seen = with_text_repaired(answers.seen, self.text.propose(answers.seen))
+        seen = self.seen
         truth = seen.with_columns(
             answers.truth[name].zip_with(answers.checked[name], seen[name]) for name in table.arrays
         )

@@ -33,8 +33,7 @@ class Segment:
             return np.zeros(len(values), bool)
         if self.level is None:
             return (values[name] >= self.low) & (values[name] <= self.high)
-        code = values.levels[name].index_of(self.level)
-        inside: Mask = values[name] == (MISSING - 1 if code is None else code)
+        inside: Mask = values[name] == values.codes(name).get(self.level, MISSING - 1)
         return inside
 
     def sql(self) -> str:
@@ -99,7 +98,7 @@ class Atlas:
         stride = 1 + len(table) * len(segments) // SEARCH_CELLS
         inside = (
             np.array([s.holds(part) for s in segments], np.float32).reshape(len(segments), len(part))
-            for part in (table.take(slice(None, None, stride)), answers)
+            for part in (table.take(np.arange(0, len(table), stride)), answers)
         )
         return cls(segments, stride, *inside)
 

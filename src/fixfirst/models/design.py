@@ -25,12 +25,12 @@ class Design:
     def times(self, coef: Floats) -> Floats:
         """X @ coef, for a width-by-k `coef`."""
         split = self.dense.shape[1]
-        product: Floats = self.dense @ coef[:split] + self.sparse @ coef[split:]
+        product: Floats = self.dense @ coef[:split].astype(self.dense.dtype, copy=False) + self.sparse @ coef[split:]
         return product
 
     def sums(self, per_row: Floats) -> Floats:
         """X' @ per_row, for a rows-by-k `per_row`."""
-        return np.vstack([self.dense.T @ per_row, self.sparse.T @ per_row])
+        return np.vstack([self.dense.T @ per_row.astype(self.dense.dtype, copy=False), self.sparse.T @ per_row])
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(weights) X."""
@@ -42,8 +42,12 @@ class Design:
 
     def squares(self) -> Floats:
         """The squared length of each row."""
-        lengths: Floats = np.einsum("ij,ij->i", self.dense, self.dense) + self.sparse.power(2).sum(axis=1)
+        lengths: Floats = np.einsum("ij,ij->i", self.dense, self.dense) + self.sparse @ np.ones(self.sparse.shape[1])
         return lengths
+
+    def column_squares(self, weights: Floats) -> Floats:
+        """The diagonal of the Gram matrix. The sparse part holds only zeros and ones."""
+        return np.concatenate([weights @ self.dense**2, self.sparse.T @ weights])
 
     def take(self, which: Ints | Mask | slice) -> "Design":
         return Design(self.dense[which], self.sparse[which])

@@ -42,9 +42,11 @@ def _signals(column: Column, numbers: Floats) -> dict[str, Floats]:
     signals = {column.name: numbers}
     if column.role == "date":
         for name, period in (("season", 365.2425), ("time of day", 1.0)):
-            angle = 2 * np.pi * (numbers / period % 1)
+            turns = numbers / period
+            angle = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
             signals |= {f"{column.name}: {name}, sine": np.sin(angle), f"{column.name}: {name}, cosine": np.cos(angle)}
-        signals |= {f"{column.name}: {day}": (np.floor(numbers) % 7 == i) * 1.0 for i, day in enumerate(WEEKDAYS)}
+        weekday = np.floor(numbers) - 7 * np.floor(numbers / 7)
+        signals |= {f"{column.name}: {day}": (weekday == i) * 1.0 for i, day in enumerate(WEEKDAYS)}
     return signals
 
 
@@ -82,11 +84,17 @@ class Encoder:
         weights = np.ones(len(values)) if weights is None else weights
         least = min(MIN_COUNT, max(1.0, weights.sum() / 100)) - 1e-3
         numbers = [column for column in schema.features if column.name not in values.levels]
-        scales = {name: centre_and_scale(x) for c in numbers for name, x in _signals(c, values[c.name]).items()}
+        signals = {name: x for c in numbers for name, x in _signals(c, values[c.name]).items()}
+        scales = {name: centre_and_scale(x) for name, x in signals.items()}
+        constant = {
+            name
+            for name, x in signals.items()
+            if name not in values.arrays and not (np.abs(x - scales[name][0]) > 0).any()
+        }
         spans = {c.name: _span(values[c.name]) for c in numbers if c.role == "date"}
         # Over a short span a season is only a bent trend, and goes wild on the later dates that new rows always have.
         short = tuple(f"{name}: season" for name, (first, last) in spans.items() if last - first < SEASONS_FROM)
-        scales = {name: scale for name, scale in scales.items() if not name.startswith(short)}
+        scales = {name: scale for name, scale in scales.items() if not name.startswith(short) and name not in constant}
         flagged = tuple(c.name for c in numbers if weights[values.missing(c.name)].sum() >= least)
         terms = {}
         if counts := [_term_counts(values, c, weights) for c in schema.features if c.name in values.levels]:

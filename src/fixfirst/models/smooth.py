@@ -47,10 +47,10 @@ class Smooth:
     def design(self, values: Values, extra: Sequence[Floats] = ()) -> Design:
         plain = self.encoder.design(values)
         width = plain.dense.shape[1]
-        dense = np.empty((len(values), width + len(self.bent) + len(extra)), order="F")
-        np.clip(plain.dense, self.low, self.high, out=dense[:, :width])
+        dense = np.empty((len(values), width + len(self.bent) + len(extra)), np.float32, order="F")
+        np.clip(plain.dense, self.low, self.high, out=dense[:, :width], casting="same_kind")
         for to, (at, knot) in enumerate(self.bent, width):
-            np.maximum(dense[:, at] - knot, 0, out=dense[:, to])
+            np.maximum(dense[:, at] - np.float32(knot), 0, out=dense[:, to])
         for to, feature in enumerate(extra, width + len(self.bent)):
             dense[:, to] = feature
         return Design(dense, plain.sparse)

@@ -7,12 +7,13 @@ import numpy as np
 from fixfirst.arrays import Floats
 from fixfirst.models.curvature import Curvature
 from fixfirst.models.design import Design
-from fixfirst.models.losses import Loss
+from fixfirst.models.losses import Loss, Squared
 
 PENALTY = 1.0  # scikit-learn's C=1 and alpha=1
 TOLERANCE = 1e-8  # stop when a Newton step would take less than this share off the objective
-STEPS_PER_HESSIAN = 8
+STEPS_PER_HESSIAN = 4
 MAX_HESSIANS = 30
+ROUGH_ROWS, ROUGH_STEPS = 10_000, 10
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 
@@ -71,13 +72,25 @@ def minimise(
 ) -> tuple[Floats, Curvature]:
     """The coefficients, width by outputs, and the Hessian at or near them."""
     penalties = ridge(design.width, penalty)
+    coef = _rough(design, loss, y, weights, penalties) if start is None else start
     at = objective(design, loss, y, weights, penalties)
-    coef = np.zeros((design.width, y.shape[1])) if start is None else start
+    # A Hessian costs about as many steps as a row has entries, so a wide table makes each one last longer.
+    steps = STEPS_PER_HESSIAN + (design.dense.size + design.sparse.nnz) // max(2 * len(design), 1)
     for attempt in range(MAX_HESSIANS):
         curvature = Curvature.of(design, loss, coef, y, weights, penalties)
-        # The Hessian at zero is far from the one at the end, so it is soon replaced.
-        steps = 3 if start is None and attempt == 0 else STEPS_PER_HESSIAN * (1 + attempt // 2)
-        coef, done = descend(at, coef, curvature.solve, steps, tolerance)
+        coef, done = descend(at, coef, curvature.solve, steps * (1 + attempt // 2), tolerance)
         if done:
             break
     return coef, curvature
+
+
+def _rough(design: Design, loss: Loss, y: Floats, weights: Floats, penalties: Floats) -> Floats:
+    """A start near enough for its Hessian to serve: the fit to a sample of a long table, or else a few cheap steps."""
+    if isinstance(loss, Squared):  # its Hessian is the same everywhere
+        return np.zeros((design.width, 1))
+    if (stride := len(design) // max(ROUGH_ROWS, 20 * design.width * y.shape[1])) > 2:
+        some = slice(None, None, stride)
+        return minimise(design.take(some), loss, y[some], weights[some], penalties[-1], tolerance=1e-5)[0]
+    at, zero = objective(design, loss, y, weights, penalties), np.zeros((design.width, y.shape[1]))
+    diagonal = (design.column_squares(weights) / 4 + penalties)[:, None] + 1e-9
+    return descend(at, zero, lambda v: v / diagonal, ROUGH_STEPS, 1e-4)[0]

@@ -1,7 +1,7 @@
 """A block's cells as arrays: numbers parsed, everything else as codes into a dictionary."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,15 @@ Array = NDArray[Any]
 
 
 def _extended(known: pl.Series, levels: pl.Series) -> pl.Series:
-    return pl.concat([known, levels.filter(~levels.is_in(known.implode()))])
+    new = positions(levels, known) == MISSING
+    return pl.concat([known, levels.filter(new)]) if new.any() else known
 
 
 def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints, pl.Series]:
     """Codes and levels. Only the distinct cells are parsed."""
     cells = block[column.name]
     distinct = cells.unique().drop_nulls()
-    meanings = distinct.to_frame().select(column.values()).to_series()
+    meanings = column.read(distinct.to_frame().select(column.text()).to_series() if column.numeric else distinct)
     levels = meanings.drop_nulls().unique().sort()
     if known is not None:
         levels = _extended(known, levels)
@@ -40,9 +41,8 @@ def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints,
 
 def positions(texts: pl.Series, levels: pl.Series) -> Ints:
     """Where each text stands among the levels, or MISSING."""
-    if levels.is_empty():
-        return np.full(len(texts), MISSING, np.int32)
-    return texts.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    codes = {level: code for code, level in enumerate(levels.to_list())}
+    return np.array([codes.get(text, MISSING) for text in texts.to_list()], np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,7 @@ class Values:
     rows: Ints
     arrays: Mapping[str, Array]
     levels: Mapping[str, pl.Series]
+    _codes: dict[str, dict[str, int]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, block: Block, columns: Sequence[Column], levels: Mapping[str, pl.Series] | None = None) -> "Values":
@@ -76,6 +77,11 @@ class Values:
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
+
+    def codes(self, name: str) -> Mapping[str, int]:
+        if name not in self._codes:
+            self._codes[name] = {level: code for code, level in enumerate(self.levels[name].to_list())}
+        return self._codes[name]
 
     def missing(self, name: str) -> Mask:
         gaps: Mask = self[name] == MISSING if name in self.levels else np.isnan(self[name])

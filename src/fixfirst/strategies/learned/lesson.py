@@ -19,7 +19,7 @@ from fixfirst.faults.learning import Study
 from fixfirst.faults.proposals import Proposals
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.linear import LinearModel
-from fixfirst.models.solver import minimise, ridge
+from fixfirst.models.solver import descend, minimise, objective, ridge
 from fixfirst.models.values import Values
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
@@ -30,6 +30,8 @@ from fixfirst.strategies.learned.training import Training
 from fixfirst.tables.schema import ROW, Block, Schema
 
 BATCH = 50
+ROWS_FOR_ONE_STEP = 150  # of the sample, per coefficient: with so many, one Newton step leaves a negligible error
+MOST_PASSES = 15
 
 
 class LearnedLearner:
@@ -47,12 +49,12 @@ class LearnedLearner:
         return LearnedLesson(work, Training(work, learning, audit(ledger.answers)))
 
 
-def _gradient(block: Block, state: tuple[Versioner, LinearModel, float]) -> Floats:
+def _objective(block: Block, state: tuple[Versioner, LinearModel, float]) -> tuple[float, Floats]:
     """Rows far wilder than any in the sample are left out: no audit has vouched for their like, and H lacks them."""
     versioner, model, wildest = state
     rows = encoded(versioner.versions(block), model.encoder, versioner.seed)
     weights = rows.weights * (rows.design.squares() <= 2 * wildest)
-    return rows.design.sums(model.loss.at(rows.design.times(model.coef), rows.y)[1] * weights[:, None])
+    return objective(rows.design, model.loss, rows.y, weights, np.zeros(len(model.coef)))(model.coef)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +103,14 @@ class LearnedLesson:
             return Status("No figure yet: review a batch first. A score on rows that nobody checked would mislead.")
         if training.obstacle:
             return Status(training.obstacle)
-        trial, (coef, curvature), correction = training.trial, training.fit, training.correction
+        trial, correction = training.trial, training.correction
         coefs = [own + step for own, step in zip(training.fold_coefs, correction.fold_steps, strict=True)]
         status = measure(trial, coefs)
         if status.loss is None:
             return status
-        left = stopping.remaining(trial, coef, curvature, training.penalty, correction)
+        left = training.gain
+        if correction.gain:  # it takes its gain off, and leaves the error with which it was itself estimated
+            left = Estimate(max(left.value - correction.gain, correction.error), left.margin)
         true, shares = trial.true, trial.true.weights * trial.audit.weights[trial.true.of]
         own_loss = status.loss if trial.classes else status.loss / 2
         if self.work.loss == "svm":
@@ -142,15 +146,24 @@ class LearnedLesson:
 
     @cached_property
     def _whole_table_coef(self) -> Floats:
-        """The sample's fit, and one Newton step on the whole table's gradient, which leaves an error of second order."""
-        training = self.training
+        """The sample's fit, taken on to the whole table's with the sample's Hessian. Each step costs a pass."""
+        training, engine = self.training, self.work.engine
         coef, curvature = training.fit
-        if self.work.sample.height == self.work.engine.height:
+        if self.work.sample.height == engine.height:
             return coef
-        model = LinearModel(training.encoder, self.work.loss, coef)
-        state = (self.versioner(), model, float(training.rows.design.squares().max()))
-        gradient = sum(self.work.engine.fold(_gradient, state), ridge(len(coef))[:, None] * coef)
-        return coef - curvature.solve(gradient) * training.penalty
+        versioner, wildest = self.versioner(), float(training.rows.design.squares().max())
+
+        def at(point: Floats) -> tuple[float, Floats]:
+            parts = engine.fold(_objective, (versioner, LinearModel(training.encoder, self.work.loss, point), wildest))
+            pull = ridge(len(point))[:, None] * point
+            return sum(v for v, _ in parts) + float(np.vdot(pull, point)) / 2, sum((g for _, g in parts), pull)
+
+        def newton(gradient: Floats) -> Floats:
+            return curvature.solve(gradient) * training.penalty
+
+        if self.work.sample.height >= ROWS_FOR_ONE_STEP * coef.size:
+            return coef - newton(at(coef)[1])
+        return descend(at, coef, newton, MOST_PASSES, 1e-4)[0]
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
         """Features as they will arrive, and the best that is known of the true target."""

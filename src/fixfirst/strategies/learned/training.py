@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Floats, Ints
+from fixfirst.audit import stopping
 from fixfirst.audit.correction import Correction, correct
 from fixfirst.audit.draws import Audit
+from fixfirst.audit.quality import Estimate
 from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, joined
 from fixfirst.faults.learning import Learning, with_text_repaired
 from fixfirst.faults.repairs import Versions
@@ -150,13 +152,13 @@ class Training:
         learning, material = self.learning, self.learning.material
         others, answers = (folds != fold) | ~self.audit.by_lot, learning.answers
         held_back = [key for key, shown in learning.examples.items() if not (shown & others).any()]
-        held = answers.seen.filter(pl.Series(folds == fold))
-        if not learning.text.propose(held).is_empty():
-            text = learning.study.text.learn(answers.only(others), learning.decisions)
-            repaired = with_text_repaired(held, text.propose(held))
-            if not repaired.equals(with_text_repaired(held, learning.text.propose(held))):
+        in_fold = pl.Series(folds == fold)
+        held, repaired = answers.seen.filter(in_fold), learning.seen.filter(in_fold)
+        if not repaired.equals(held):
+            text = learning.basis.text_without(answers.rows[~others])
+            if not (unseen := with_text_repaired(held, text.propose(held))).equals(repaired):
                 rows = self.work.sample[table_at]
-                blocks = (with_text_repaired(rows, text.propose(rows)), repaired)
+                blocks = (with_text_repaired(rows, text.propose(rows)), unseen)
                 table, seen = (Values.of(block, modelled(self.work.schema), material.table.levels) for block in blocks)
                 return held_back, table, seen
         return (held_back, material.table.take(table_at), material.seen.take(folds == fold)) if held_back else None
@@ -188,9 +190,16 @@ class Training:
         return minimise(self.encoder.design(values), self.loss, y, known * 1.0, self.penalty, tolerance=1e-4)[0]
 
     @cached_property
+    def gain(self) -> Estimate:
+        """What is left to gain before the correction."""
+        return stopping.remaining(self.trial, *self.fit, self.penalty)
+
+    @cached_property
     def correction(self) -> Correction:
         (coef, curvature), answers = self.fit, self.learning.answers
         if not len(answers) or not (answers.corrected() | answers.said("drop")).any():
             return Correction(np.zeros_like(coef), [np.zeros_like(coef)] * FOLDS, 0.0)
         rows = float(self.rows.weights.sum())
-        return correct(self.trial, coef, self.fold_coefs, curvature, rows, self._directions(), [self._uncleaned()])
+        return correct(
+            self.trial, coef, self.fold_coefs, curvature, rows, self._directions(), self._uncleaned, self.gain
+        )
