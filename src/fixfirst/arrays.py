@@ -1,4 +1,4 @@
-"""Names for arrays, and random numbers that belong to a row."""
+"""Names for arrays, sums by group, and random numbers that belong to a row."""
 
 from hashlib import blake2b
 from typing import Any
@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def sums_by(groups: Ints, amounts: Floats, count: int = 0) -> Floats:
+    """The sum of the amounts in each of at least `count` groups."""
+    return np.bincount(groups, amounts, count).astype(np.float64, copy=False)
 
 
 def lottery(seed: int, purpose: str, rows: Ints) -> Floats:

@@ -80,7 +80,7 @@ def test_one_value_in_place_of_another_is_no_format(chance, spoil, review):
 
 
 def test_every_explanation_explains_and_no_step_fails_on_odd_text(chance):
-    pieces = ["1", "05", "2020", "1e99", "9" * 30, ".", ",", "-", ":", "/", " ", "%", "\\", "(", ")", "'", "May", "é", "pm", "²", "\n", "$"]  # fmt: skip
+    pieces = ["1", "05", "2020", "1e99", "9" * 30, *".,-:/ %\\()'", "May", "é", "pm", *"²\n$"]
     texts = ["".join(chance.choices(pieces, k=chance.randint(1, 7))) for _ in range(500)]
     explained = 0
     for seen in texts:

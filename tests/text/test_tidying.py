@@ -62,7 +62,7 @@ def test_a_change_of_unit_is_learned_without_a_target(truth, chance, review, wro
 def test_with_a_target_its_misspellings_are_mended_and_its_classes_kept(truth, spoil, chance, answer):
     dirty = spoil(truth, "paid", 0.15, lambda text: chance.choice(["no", text.upper()]))
     loop = fixfirst.Loop(dirty, target="paid")
-    answer(loop, truth, (dirty["paid"] != truth["paid"]).arg_true()[:20])
+    answer(loop, truth, range(80))
     counts = dict(loop.cleaned(0.5)["paid"].value_counts().rows())
     assert set(counts) == {"yes", "no"}
     assert min(counts.values()) > 200

@@ -117,7 +117,7 @@ class _Problem:
 
 
 def _gain(true_gains: Floats, foreseen: Floats, weights: Floats) -> Floats:
-    """Summed held-out gains, per candidate in the last axis but one, less as much of the repaired rows' as calms them."""
+    """Each candidate's summed held-out gain, less as much of the repaired rows' gain as lowers its variance."""
     gains, control = true_gains * weights, foreseen * weights
     centred = control - control.mean(axis=-1, keepdims=True)
     c = np.clip((gains * centred).sum(axis=-1) / ((centred**2).sum(axis=-1) + 1e-12), 0, 1)
@@ -154,7 +154,7 @@ def correct(
     rival: Callable[[], Floats],
     gain: Estimate,
 ) -> Correction:
-    """`coefs` are `coef` without each fold, and H sums over `rows`. `rival` fits another model, to be mixed in as it is.
+    """`coefs` are `coef` without each fold, and H sums over `rows`. `rival` fits another model, to be mixed in.
 
     `gain` is what the audit says is left to gain in all directions together.
     """

@@ -1,4 +1,4 @@
-"""The evidence on which a model is judged: the table as repaired, and the answered rows before and after their answers."""
+"""What a model is judged on: the table as repaired, and the answered rows before and after their answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ def fold_of(seed: int, rows: Ints) -> Ints:
 def settled(answers: Answers, columns: Sequence[str]) -> Mask:
     """The answers that can serve in an audit: the row was dropped, or all of these columns were checked."""
     checked = [answers.checked[name].to_numpy() for name in columns]
-    return answers.said("drop") | np.logical_and.reduce([answers.said("ok"), *checked])
+    whole: Mask = np.logical_and.reduce([answers.said("ok"), *checked])
+    return answers.said("drop") | whole
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,8 @@ class Answers:
 
     def corrected(self) -> Mask:
         """The rows in which any cell was changed."""
-        return np.logical_or.reduce([self.changed(column) for column in self.checked.columns])
+        corrected: Mask = np.logical_or.reduce([self.changed(column) for column in self.checked.columns])
+        return corrected
 
     def only(self, keep: Mask) -> "Answers":
         mask = pl.Series(keep)

@@ -22,6 +22,7 @@ from fixfirst.tables.schema import ROW, Column
 DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal
 SURE = 0.9
 EXAMPLES = 5
+ERASING = ("default", "missing", "noise", "rounding")
 LABEL_CAUTION = 0.75  # a power on a label's odds: far from its data, a linear model is surer than it should be
 
 
@@ -71,7 +72,7 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
     for name, verdicts in weighed.verdicts.items():
         of_row, faults = verdicts.cases.of_row, verdicts.weigher.faults
         at = np.flatnonzero((verdicts.chances[0] < 1 - DOUBTFUL)[of_row])
-        offer, sure, cause = (part[of_row[at]] for part in verdicts.best())
+        offer, sure, cause = verdicts.best(of_row[at])
         why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
         doubt = 1 - verdicts.chances[0, of_row[at]]
         known = sure >= (SURE if blanking else DOUBTFUL)
@@ -165,12 +166,7 @@ def patterns(learning: Learning) -> list[Pattern]:
             sample.select(ROW, old=column.text()), on=ROW, maintain_order="left"
         )
         examples += [Example(row, column.name, old, new) for row, old, new in more.select(ROW, "old", "value").rows()]
-        if kind in (
-            "default",
-            "missing",
-            "noise",
-            "rounding",
-        ):  # an answer's value would read as the repair that is on offer
+        if kind in ERASING:  # an answer's value would read as the repair that is on offer
             examples = [e._replace(after=None) if e.row in answers.rows else e for e in examples]
         sentence = _sentence(words, rows, segments, hits, weighed.values)
         found.append(Pattern(key, kind, columns, sentence, round(rows), tuple(examples), rule=rule))

@@ -142,7 +142,7 @@ class Learning:
         count = len(self.answers)
         needed = max((int(shown.argmax()) + 1 for shown in self.examples.values()), default=0)
         needed = max(needed, FIRST_BASIS << (count // FIRST_BASIS).bit_length() - 1 if count >= FIRST_BASIS else count)
-        later = np.flatnonzero(self.answers.rounds[needed:] != self.answers.rounds[needed - 1]) if needed else ()
+        later = np.flatnonzero(self.answers.rounds[needed:] != self.answers.rounds[needed - 1 : needed])
         basis = self.study.basis(self, needed + int(later[0]) if len(later) else count)
         # More answers can put old ones in a new light, and then only the present ones will do.
         classes = self.material.schema.task == "classification"

@@ -2,7 +2,7 @@
 
 A number has a probability, not a density: that of being written with exactly these digits. So 16.42884912 is all but
 impossible in a column of whole numbers, and a value that recurs is likelier than its neighbours. The probability is a
-sum of two parts: *atoms* for values that recur, and a smooth part, density * step * P(that many decimals), for the rest.
+sum of two parts: *atoms* for values that recur, and for the rest a smooth part, density * step * P(so many decimals).
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, sums_by
 
 FULL = 9  # the class of numbers with more than eight decimals
 QUANTILE_CELLS = 96
@@ -46,7 +46,8 @@ def heavy_cdf(z: Floats) -> Floats:
     """Student's t with two degrees of freedom: tails heavy enough that nothing is ever ruled out."""
     root = np.sqrt(2 + z * z)
     lower = 1 / (root * (root + np.abs(z)))  # written so, it keeps its digits far out
-    return np.where(z < 0, lower, 1 - lower)
+    below: Floats = np.where(z < 0, lower, 1 - lower)
+    return below
 
 
 def heavy_density(z: Floats) -> Floats:
@@ -59,7 +60,8 @@ def garrote(kept: Floats, explained: Floats) -> Floats:
     A count that lies within the chance variation of the faults' own count, sqrt(explained), is no evidence that sound
     cells live there. Without this, maximum likelihood would leave a few of every cluster of wild values standing.
     """
-    return np.maximum(0, 1 - explained / np.maximum(kept, 1e-9) ** 2)
+    believed: Floats = np.maximum(0, 1 - explained / np.maximum(kept, 1e-9) ** 2)
+    return believed
 
 
 def _kernel_mass(borders: Floats, centres: Floats, widths: Floats) -> Floats:
@@ -163,7 +165,7 @@ class Marginal:
             return replace(self, weights=self.weights + held, atoms=self.atoms + held)
         cell, cells = ruler.own.cell, len(self.pool)
         if explained is not None:
-            by_cell = garrote(np.bincount(cell, held, cells), np.bincount(cell, explained, cells))
+            by_cell = garrote(sums_by(cell, held, cells), sums_by(cell, explained, cells))
             held = held * by_cell[cell] * np.where(ruler.counts > 8, garrote(held, explained), 1)
         once = held / np.maximum(ruler.counts, 1)
         pool = self.pool + np.maximum(np.bincount(cell, once, cells) - 1, 0)

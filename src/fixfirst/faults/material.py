@@ -22,14 +22,14 @@ RARE_CLASS = 5  # rows; see `Material.classes`
 
 
 def valued(schema: Schema) -> list[Column]:
-    """The columns whose cells have a weigher. Free text has no values to weigh, and classes have their own model."""
+    """The columns whose cells have a weigher. Text has no values to weigh; classes have their own model."""
     classes = schema.target if schema.task == "classification" else None
     return [column for column in modelled(schema) if column.role != "text" and column.name != classes]
 
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """A sample of the table and the answers, on one dictionary of levels, with faults in their text already repaired."""
+    """A sample of the table and the answers, on one dictionary of levels, with the faults in their text repaired."""
 
     schema: Schema
     table: Values
@@ -75,7 +75,7 @@ class Material:
         junk = rare & (rare.sum() > RARE_CLASS or corrected[rare].any())
         junk |= table + confirmed / 2 < 1
         kept = ~junk if (~junk).sum() >= 2 else table + confirmed > 0
-        order = levels.arg_sort().to_numpy()
+        order: Ints = levels.arg_sort().to_numpy()
         return order[kept[order]]
 
     @cached_property

@@ -12,7 +12,7 @@ PROPOSAL = pl.Schema(
         ROW: pl.Int64,
         "column": pl.String,
         "value": pl.String,  # as in a patch: text, and null empties the cell
-        "confidence": pl.Float64,  # the chance that `value` is the truth; 0 if the cell is doubted but no value is known
+        "confidence": pl.Float64,  # the chance that `value` is the truth; 0 if no value is known
         "doubt": pl.Float64,  # the chance that the cell is wrong as it stands
         "pattern": pl.String,  # the key of the pattern behind it
         "reason": pl.String,

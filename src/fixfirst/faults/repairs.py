@@ -95,7 +95,8 @@ class Versions:
 
     def take(self, which: Ints | Mask) -> "Versions":
         chances = None if self.chances is None else self.chances[which]
-        imputed, strata = ({name: part[which] for name, part in parts.items()} for parts in (self.imputed, self.strata))
+        imputed = {name: cells[which] for name, cells in self.imputed.items()}
+        strata = {name: strata[which] for name, strata in self.strata.items()}
         return Versions(self.values.take(which), chances, self.weights[which], self.of[which], imputed, strata)
 
 
@@ -108,7 +109,7 @@ class Weighed:
     verdicts: Mapping[str, Verdicts]
 
     def draw(self, seed: int, turn: int) -> tuple[Values, dict[str, Mask]]:
-        """One version of every row, and the cells imputed. Cells are drawn, never averaged: a mean is no value that the column could hold."""
+        """One version of every row, and the cells imputed. A cell is drawn, since a mean is no value it could hold."""
         arrays, imputed = {}, {}
         for name, verdict in self.verdicts.items():
             tickets = (lottery(seed, f"{part} of {name} {turn}", self.values.rows) for part in ("cause", "value"))

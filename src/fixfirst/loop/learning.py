@@ -12,12 +12,10 @@ import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
+from fixfirst.errors import WorkError
 from fixfirst.faults.answers import Answers
-from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint, Journal
-from fixfirst.errors import WorkError
 from fixfirst.journal.events import Answer, Drawn
-from fixfirst.errors import WorkError
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job

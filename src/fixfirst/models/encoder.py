@@ -57,7 +57,7 @@ def _span(days: Floats) -> tuple[float, float]:
 
 
 def centre_and_scale(numbers: Floats) -> tuple[float, float]:
-    """The median, and the standard deviation with the outer 2% on each side drawn in, which gross faults cannot move."""
+    """The median, and the standard deviation with the outer 2% on each side drawn in: gross faults move neither."""
     known = numbers[~np.isnan(numbers)]
     if not len(known):
         return 0.0, 1.0

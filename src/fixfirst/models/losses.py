@@ -33,7 +33,8 @@ class Squared:
 
 
 def sigmoid(eta: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(eta, -700)))
+    chances: Floats = 1 / (1 + np.exp(-np.maximum(eta, -700)))
+    return chances
 
 
 class Logistic:

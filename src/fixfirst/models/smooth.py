@@ -58,4 +58,5 @@ class Smooth:
     def made_from(self, name: str) -> Mask:
         """Which features of the design come from this column."""
         owners, width = self.encoder.owners, len(self.low)
-        return np.array([*owners[:width], *(owners[at] for at, _ in self.bent), *owners[width:]], object) == name
+        own: Mask = np.array([*owners[:width], *(owners[at] for at, _ in self.bent), *owners[width:]], object) == name
+        return own

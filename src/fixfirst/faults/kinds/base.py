@@ -53,7 +53,8 @@ class Corrections:
         share = np.minimum(self.share_of_table(self.seen), (confirmed + np.sqrt(confirmed) + 1.5) / self.sound.total)
         # Rows are picked for showing extreme values, so among them the same value recurs more easily.
         least = np.maximum(as_another_row / 2, share * ordinary / np.sqrt(self.typical))
-        return np.minimum(np.maximum(ruler.steps[decimals(self.seen)] / reach, least), 1)
+        chances: Floats = np.minimum(np.maximum(ruler.steps[decimals(self.seen)] / reach, least), 1)
+        return chances
 
 
 def saving(matched: Mask, by_chance: Floats) -> Floats:

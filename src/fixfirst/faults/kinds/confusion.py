@@ -40,6 +40,5 @@ def find(corrections: Corrections) -> Finding | None:
     truth, seen = (corrections.name(value) for value in pairs[best])
     literal = truth if corrections.levels is None else "'" + truth.replace("'", "''") + "'"
     key, phrase = f"{corrections.column.name}:{truth} as {seen}", f"says {seen} when it should say {truth}"
-    return Finding(
-        float(nats[best]), Confusion(key, "confusion", phrase, *pairs[best].tolist(), literal), matched[best]
-    )
+    fault = Confusion(key, "confusion", phrase, float(pairs[best, 0]), float(pairs[best, 1]), literal)
+    return Finding(float(nats[best]), fault, matched[best])

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, sums_by
 from fixfirst.faults.segments import MAX_SEGMENTS, Atlas, Segment, concentration, groups
 from fixfirst.models.curvature import Curvature
 from fixfirst.models.design import Design
@@ -43,7 +43,8 @@ class Flip:
 
     def covers(self, truth: Ints, seen: Ints, classes: int) -> Mask:
         from_there = truth == self.truth if self.truth != ANY else truth >= 0
-        return from_there & (seen == self.seen if self.seen != ANY else seen < classes) & (truth != seen)
+        covered: Mask = from_there & (seen == self.seen if self.seen != ANY else seen < classes) & (truth != seen)
+        return covered
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,18 +123,15 @@ def _fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flip
     loss, channel = loss_named("logistic", classes), Channel.of(start.flips, rows.values, classes)
     penalties, (mean, deviation) = rows.penalties[:, None], LOG_ODDS_PRIOR
     answered = slice(len(design) - len(rows.truth), None)
-    said, worth = (
-        np.where(rows.truth[:, None] < 0, 1, np.eye(classes)[rows.truth] + SLIP),
-        rows.worth,
-    )
+    said, worth = np.where(rows.truth[:, None] < 0, 1, np.eye(classes)[rows.truth] + SLIP), rows.worth
     cell, ones = channel.of_row * (classes + 1) + rows.seen, np.ones(classes)
 
     def tally(after: Floats) -> Floats:
-        sums = [np.bincount(cell, column, len(channel.slots) * (classes + 1)) for column in after.T]
+        sums = [sums_by(cell, column, len(channel.slots) * (classes + 1)) for column in after.T]
         return np.stack(sums).reshape(classes, -1, classes + 1).swapaxes(0, 1)
 
     def per_slot(amounts: Floats) -> Floats:
-        return np.bincount(channel.slots.ravel() + 1, amounts.ravel(), len(start.log_odds) + 1)[1:]
+        return sums_by(channel.slots.ravel() + 1, amounts.ravel(), len(start.log_odds) + 1)[1:]
 
     def at(point: Floats) -> tuple[float, Floats]:
         coef, log_odds = point[:size].reshape(shape), point[size:]
@@ -202,7 +200,7 @@ def refit(earlier: Flips, rows: Labelled) -> Flips:
 
 
 def learn(flips: tuple[Flip, ...], coef: Floats, rows: Labelled, atlas: Atlas, target: str) -> Flips:
-    """Fit from `coef`, a model of the labels as seen; then let the table add segments, and flips that no answer shows."""
+    """Fit from `coef`, a model of the labels as seen. Then the table may add segments, and flips no answer shows."""
     fitted = Flips(flips, coef)
     for steps in (8, 40):
         curvature = _curvature(rows, fitted.coef)
@@ -223,7 +221,7 @@ def _unshown(fitted: Flips, rows: Labelled) -> list[Flip]:
     before, after, channel = fitted.chances(rows.values, rows.design, rows.seen, rows.classes)
     likeliest, shape = before.argmax(axis=1), (rows.classes, rows.classes + 1)
     surprise = np.minimum(before.max(axis=1) / np.maximum((before * after).sum(axis=1), 1e-9), 5)
-    strength = np.bincount(likeliest * shape[1] + rows.seen, surprise, np.prod(shape)).reshape(shape)
+    strength = sums_by(likeliest * shape[1] + rows.seen, surprise, shape[0] * shape[1]).reshape(shape)
     strength *= (
         (channel.owner < 0) * (1 - np.eye(*shape)) / (np.bincount(likeliest, minlength=rows.classes)[:, None] + 20)
     )
@@ -234,7 +232,7 @@ def _unshown(fitted: Flips, rows: Labelled) -> list[Flip]:
 def _with_segments(
     fitted: Flips, which: Flip, rows: Labelled, curvature: Curvature, atlas: Atlas, target: str
 ) -> Flips:
-    """Shortlist segments by the answers and by the likelihood's slope; keep one if refitting on the table gains enough."""
+    """Shortlist segments by the answers and by the likelihood's slope. Keep one if a refit gains enough."""
     k = next(k for k, flip in enumerate(fitted.flips) if (flip.truth, flip.seen) == (which.truth, which.seen))
     height = len(rows.design) - len(rows.truth)
     examples, exposed = which.covers(rows.truth, rows.seen[height:], rows.classes), rows.truth == which.truth
@@ -250,8 +248,8 @@ def _with_segments(
         trials = []
         for at in np.argsort(-promise, kind="stable")[:SEGMENT_TRIALS]:
             if promise[at] > 3:
-                inside = max(flip.log_odds[0] + 1, *flip.log_odds[1:], -2)
-                wider = Flip(flip.truth, flip.seen, (*flip.segments, atlas.segments[at]), (*flip.log_odds, inside))
+                log_odds = max(flip.log_odds[0] + 1, *flip.log_odds[1:], -2)
+                wider = Flip(flip.truth, flip.seen, (*flip.segments, atlas.segments[at]), (*flip.log_odds, log_odds))
                 start = replace(fitted, flips=(*fitted.flips[:k], wider, *fitted.flips[k + 1 :]))
                 trials.append((_fit(start, rows, curvature, 14), at))
         best, at = min(trials, key=lambda trial: trial[0].nats, default=(fitted, 0))

@@ -29,7 +29,8 @@ class Rounding(Erasing):
         return _on_grid(seen, self.step) * 1.0
 
     def slots(self, seen: Floats, places: Places) -> Ints:
-        return np.clip(np.nan_to_num(np.round(seen / self.step) - self.first), 0, 2 * MAX_STEPS).astype(np.int64)
+        multiples: Floats = np.nan_to_num(np.round(seen / self.step) - self.first)
+        return np.clip(multiples, 0, 2 * MAX_STEPS).astype(np.int64)
 
     def kernel(self, donors: Floats) -> Floats:
         apart = donors / self.step - (self.first + np.arange(2 * MAX_STEPS + 1))[:, None, None]

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, sums_by
 from fixfirst.faults.discovery import differ
 from fixfirst.faults.marginal import Marginal, Places, Ruler, garrote
 from fixfirst.models.values import Values
@@ -82,11 +82,9 @@ def _fit(columns: tuple[Column, Column], examples: Mask, rate: float, table: Val
     swap = Swap(columns, examples, rate, edges, (answered + 8 * vague) / (truths.shape[1] + 8), seeds)
     for turn in range(ROUNDS):
         swapped = np.where(a == b, swap.rate, swap._weigh(ruler.support, ruler.own, a, b))
-        kept, moved = (
-            np.bincount(row * size + column, w, size * size).reshape(size, size) for w in (1 - swapped, swapped)
-        )
+        kept, moved = (sums_by(row * size + column, w, size * size).reshape(size, size) for w in (1 - swapped, swapped))
         joint = kept * (garrote(kept, moved) if turn > 1 else 1) + answered + 2 * vague
-        held = [np.bincount(at, 1 - swapped, len(ruler.support)) for at in (a, b)]
+        held = [sums_by(at, 1 - swapped, len(ruler.support)) for at in (a, b)]
         sound = (seeds[0].plus(held[0]), seeds[1].plus(held[1]))
         swap = replace(swap, rate=float(np.clip(swapped.mean(), 1e-5, 0.999)), joint=joint / joint.sum(), sound=sound)
     return swap

@@ -52,7 +52,12 @@ def _pattern(repairs: list[_Repair], scale: float, spared: Mapping[str, set[str]
     rounded = round(rows, min(0, 2 - len(str(rows))))
     count = "1 row" if rows == 1 else f"{'about ' * (rounded != rows or scale != 1)}{rounded:,} rows"
     _, _, before, after = examples[0]
-    quoted = before and after and fault.kind in ("misspelling", "format", "style") and len(before) <= LONGEST_QUOTE
+    quoted = (
+        before
+        and after
+        and fault.kind in ("misspelling", "format", "style", "truncation")
+        and len(before) <= LONGEST_QUOTE
+    )
     sentence = f"{fault.claim} in {count}" + (f", such as {before!r} for {after!r}" if quoted else "")
     rule = _rule(fault, repairs, spared[fault.column])
     return Pattern(fault.key, fault.kind, columns, sentence, rows, tuple(examples[:EXAMPLES]), rule=rule)

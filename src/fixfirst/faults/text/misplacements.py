@@ -88,6 +88,7 @@ class Split:
     empty: str
     separator: str
     last: bool  # does the value of `empty` come last?
+    gaps_are_faults: bool  # has no answer yet left a cell of `empty` empty?
     vocabularies: dict[str, Vocabulary]
 
     @property
@@ -103,7 +104,10 @@ class Split:
         for row, code in zip(gaps.tolist(), codes[gaps].tolist(), strict=True):
             if found := parted[code]:
                 odds, *parts = found
-                yield from ((row, Offer(fault, part, odds)) for fault, part in zip(faults, parts, strict=True))
+                yield from (
+                    (row, Offer(fault, part, odds, str(odds == SURE)))
+                    for fault, part in zip(faults, parts, strict=True)
+                )
 
     def _parted(self, text: str) -> tuple[float, str, str] | None:
         """The likeliest place to part the text."""
@@ -113,7 +117,10 @@ class Split:
             kept, moved = (text[: match.start()], text[match.end() :])[:: 1 if self.last else -1]
             if kept and moved:
                 like = other.outlines.get(outline(moved), 0.0)
-                odds = SURE if moved in other.tally else SURE * like * min(1.0, other.novelty + 0.1)
+                known = moved in other.tally
+                # Where gaps are natural, a text may well hold the separator of its own accord.
+                unusual = 1.0 if self.gaps_are_faults else 0.05
+                odds = SURE * (max(unusual, kept in own.tally) if known else unusual * like * other.novelty)
                 found.append((odds, kept in own.tally, kept, moved))
         odds, _, kept, moved = max(found, default=(0.0, False, "", ""))
         return (odds, kept, moved) if odds > 0.05 else None
@@ -144,7 +151,9 @@ def learn_misplacements(
     for move, _ in moves.most_common(12):
         if not any(isinstance(other, Move) and set(move) < set(other.sources) for other in found):
             found.append(Move(move, {name: vocabulary(name) for pair in move for name in pair if name}))
-    return found + [Split(*s, {name: vocabulary(name) for name in s[:2]}) for s, _ in splits.most_common(12)]
+    for split, _ in splits.most_common(12):
+        found.append(Split(*split, "" not in checked[split[1]].truths, {name: vocabulary(name) for name in split[:2]}))
+    return found
 
 
 def _moves(changed: dict[str, tuple[str, str]], names: list[str]) -> Iterator[tuple[tuple[str, str | None], ...]]:

@@ -19,6 +19,7 @@ WORD = re.compile(r"[^\W_]{3,}")
 LEAST_ODDS = 0.003  # not even the rest of the row is likely to make more of these
 TABLE_SLIPS = 25.0  # what the table's own slips weigh in the channel, beside those of the answers
 LEVEL_ROWS = 20  # rows per distinct number, from which numbers are codes or levels and a rare one is suspect
+LONGEST_CODE = 30
 CROWD = 300  # distinct texts
 MOST_PROSE = 2_000_000  # characters of a column from which its words are counted
 PRIOR = Prior(real=0.1, everywhere=0.6, patchy=0.03)
@@ -58,13 +59,18 @@ class Spelling:
         return bool(text) and not (self._crowded and mask(text) in self._crowded)
 
     @cached_property
-    def _crowded(self) -> set[str]:
-        """The usual masks of a column of many dates or numbers: any text that fits one is as good as its neighbours."""
-        if len(self.vocabulary.tally) < CROWD:
-            return set()
+    def masks(self) -> dict[str, float]:
+        """The shares of the usual masks with digits, if these cover the column: it holds codes, dates or numbers."""
         masks = Counter(map(mask, self.vocabulary.typical.elements()))
-        figures = {m for m in masks if self.column.role == "date" or m.lower() == m.upper()}
-        return {m for m in figures if masks[m] > 0.03 * masks.total()}
+        total = masks.total()
+        usual = {m: count / total for m, count in masks.items() if "9" in m and count > max(0.03 * total, 3)}
+        return usual if sum(usual.values()) > 0.7 else {}
+
+    @cached_property
+    def _crowded(self) -> set[str]:
+        """Among many dates or numbers, any text with a usual mask is as good as its neighbours."""
+        many = len(self.vocabulary.tally) >= CROWD
+        return {m for m in self.masks if many and (self.column.role == "date" or m.lower() == m.upper())}
 
     @cached_property
     def _levels(self) -> bool:
@@ -88,6 +94,9 @@ class Misspellings:
             return found
         for text, candidates in whole.candidates(values, self.channel, self._rate).items():
             found[text] = _offered(candidates, self._faults[as_number(text) is not None])
+        for text in values if self.spelling.masks else ():
+            if sum(offer.odds for offer in found.get(text, ())) < 1 and (stray := self._stray(text)):
+                found[text] = [*found.get(text, ()), stray]
         if words:
             rare = {text: words_of(text) for text in values if self.spelling.vocabulary.tally.get(text, 1) == 1}
             slips = words.candidates(list({w: 0 for each in rare.values() for w in each}), self.channel, words.rate)
@@ -100,6 +109,19 @@ class Misspellings:
                     found.setdefault(text, []).extend(_offered(mended, self._faults[2]))
         return {text: offers for text, offers in found.items() if offers}
 
+    def _stray(self, text: str) -> Offer | None:
+        """A letter or a mark without which a code, a date or a number would have a usual mask."""
+        usual, masked = self.spelling.masks, mask(text)
+        if masked in usual or len(text) > LONGEST_CODE or self.spelling.vocabulary.tally.get(text, 1) > 1:
+            return None
+        places = [at for at, kind in enumerate(masked) if kind != "9" and masked[:at] + masked[at + 1 :] in usual]
+        if len({text[:at] + text[at + 1 :] for at in places}) != 1 or text[at := places[0]] in "-.":
+            return None
+        # It may as well have taken the place of a digit, and then the truth is lost.
+        added, replaced = (usual.get(masked[:at] + digit + masked[at + 1 :], 0.0) for digit in ("", "9"))
+        odds = added / (replaced + 0.02 * added)
+        return Offer(self._faults[3], text[:at] + text[at + 1 :], odds, accidental=True)
+
     @cached_property
     def _rate(self) -> float:
         return self.spelling.values.rate_under(self.channel, self.usual_rate) if self.spelling.values else 0.0
@@ -107,10 +129,15 @@ class Misspellings:
     @cached_property
     def _faults(self) -> list[Fault]:
         name, plain = self.spelling.column.name, self.spelling.values.plain_slips if self.spelling.values else 0
-        priors = {"misspelt values": PRIOR._replace(backing=min(1 + plain, 12)), "mistyped numbers": PRIOR}
+        priors = {
+            "misspelt values": PRIOR._replace(backing=min(1 + plain, 12)),
+            "mistyped numbers": PRIOR,
+            "misspelt words": PRIOR._replace(everywhere=0.3),
+            "stray characters": PRIOR,
+        }
         return [
-            Fault(f"misspelling:{name}", "misspelling", name, family, prior, f"{name} is misspelt")
-            for family, prior in (priors | {"misspelt words": PRIOR._replace(everywhere=0.3)}).items()
+            Fault(f"misspelling:{name}", "misspelling", name, *family, f"{name} is misspelt")
+            for family in priors.items()
         ]
 
 

@@ -1,5 +1,6 @@
 """One text that stands for another: a synonym, an abbreviation, another style, or a marker for an empty cell."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -49,7 +50,24 @@ def variants_in(column: Column, vocabulary: Vocabulary) -> Offers:
             fuller = [(abbreviates(text, full), full) for full in levels if full[0] == text[0] and not full.isupper()]
             plainest = [full for plain, full in fuller if plain and plain == max(fuller)[0]]
             found[text] += [Offer(short, full, 5.0) for full in plainest]
+    cut = Fault(f"truncation:{name}", "truncation", name, "truncation", CARRIED, f"{name} is cut short")
+    for text, wholes in _cut_short(tally).items():
+        found[text] += [Offer(cut, full, min(2 * tally[full] / tally[text], SURE), str(len(text))) for full in wholes]
     return {text: offers for text, offers in found.items() if offers}
+
+
+def _cut_short(tally: Mapping[str, int]) -> dict[str, list[str]]:
+    """The texts that begin commoner ones, at a length at which several end so: the width of some field."""
+    recurring = sorted(text for text, count in tally.items() if count > 1)
+    found: dict[int, dict[str, list[str]]] = defaultdict(dict)
+    for text, count in tally.items() if recurring else ():
+        at = bisect_right(recurring, text)
+        if len(text) > 3 and at < len(recurring) and recurring[at].startswith(text):
+            fuller = [full for full in recurring[at : at + 8] if full.startswith(text) and tally[full] > count]
+            if any(len(full) > len(text) + 1 for full in fuller):
+                found[len(text)][text] = fuller
+    widest = max(found.values(), key=len, default={})
+    return widest if 2 * len(widest) > sum(map(len, found.values())) else {}
 
 
 def learn_synonyms(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, sums_by
 from fixfirst.faults.marginal import Marginal, Ruler
 
 
@@ -46,7 +46,7 @@ class Bins:
         return np.where(self.ruler.support[at] == values, self.of_support[at], self.count - 1)
 
     def totals(self, per_value: Floats) -> Floats:
-        return np.bincount(self.of_support, per_value, self.count)
+        return sums_by(self.of_support, per_value, self.count)
 
     def donors(self, sound: Marginal, bins: Ints, tickets: Floats) -> Floats:
         """A sound value from each of the given bins: the one at its ticket's quantile."""

@@ -93,9 +93,7 @@ class ColumnWeigher:
     real_gaps: float
     tilts: tuple[float, ...]  # per fault: by how many standard deviations the values that it erases exceed the prior's
     records: tuple[float, ...] = ()  # per fault: how far its confident repairs came true in the answers
-    spared: tuple[
-        Floats | None, ...
-    ] = ()  # per fault, if any is held back: the values that it must leave; None for all
+    spared: tuple[Floats | None, ...] = ()  # per fault: the values that it must leave; None for all
 
     def cases(self, values: Values, strata: Ints | None) -> Cases:
         return Cases.of(values, self.column.name, self.sound.ruler, self.faults, self.segments, strata)
@@ -203,7 +201,7 @@ class Verdicts:
         return shares
 
     def draw(self, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> tuple[Floats, Mask]:
-        """A true value for each row, and which were erased. Unless it `imputes`, a value that was erased is left missing."""
+        """A true value for each row, and which were erased. Unless it `imputes`, those are left missing."""
         weigher, of_row = self.weigher, self.cases.of_row
         drawn = self.seen[of_row]
         running = np.cumsum(self.cautious, axis=0)
@@ -222,8 +220,8 @@ class Verdicts:
                 drawn[rows] = self.undone(k)[of_row[rows]]
         return drawn, np.array([False, *(isinstance(fault, Erasing) for fault in weigher.faults)])[cause]
 
-    def best(self) -> tuple[Floats, Floats, Ints]:
-        """Per case: the likeliest value other than the one seen, its chance, and the likeliest fault."""
+    def best(self, cases: Ints) -> tuple[Floats, Floats, Ints]:
+        """For the given cases: the likeliest value other than the one seen, its chance, and the likeliest fault."""
         value, chance = np.full(len(self.seen), np.nan), np.zeros(len(self.seen))
         common, share = self.weigher.bins.commonest(self.weigher.sound)
         for k, fault in enumerate(self.weigher.faults):
@@ -232,13 +230,11 @@ class Verdicts:
                 options = self.erased(k, which) * share * (common != self.seen[which, None])
                 offer = common[options.argmax(axis=1)]
                 sure = np.minimum(options.max(axis=1) / (1 - self.in_vain[k, which]), 1) * self.chances[1 + k, which]
+                sure *= fault.limited(self.seen[which], offer) == offer
             else:
                 offer, sure = self.undone(k)[which], self.chances[1 + k, which]
-            if isinstance(fault, Erasing):
-                sure = sure * (fault.limited(self.seen[which], offer) == offer)
-            sure = sure * (self.weigher.records[k] if self.weigher.records else 1) + chance[which] * (
-                offer == value[which]
-            )
+            record = self.weigher.records[k] if self.weigher.records else 1
+            sure = sure * record + chance[which] * (offer == value[which])
             better = sure > chance[which]
             value[which[better]], chance[which[better]] = offer[better], sure[better]
-        return value, chance, self.chances[1:].argmax(axis=0)
+        return value[cases], chance[cases], self.chances[1:, cases].argmax(axis=0)

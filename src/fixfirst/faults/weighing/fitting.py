@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, sums_by
 from fixfirst.faults.discovery import Discovery, as_floats
 from fixfirst.faults.kinds.base import Erasing
 from fixfirst.faults.kinds.noise import Error, Shuffled
@@ -56,7 +56,8 @@ def _exposure(verdicts: Verdicts, k: int) -> Floats:
 def _answers_exposed(found: Discovery, evidence: Evidence, k: int) -> Floats:
     fault, truth = found.faults[k], as_floats(evidence.truth, found.column.name)
     threatened = np.ones(len(truth), bool) if isinstance(fault, Erasing) else fault.threatens(truth)
-    return ((threatened & found.usable) | (found.struck == k)) * 1.0
+    exposed: Floats = ((threatened & found.usable) | (found.struck == k)) * 1.0
+    return exposed
 
 
 def _first_rates(found: Discovery, evidence: Evidence, cases: Cases, sizes: list[int]) -> tuple[Floats, ...]:
@@ -93,7 +94,7 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
     strata, width = weigher.table.shape
 
     def tally(across: Ints, weights: Floats, size: int) -> Floats:
-        return np.bincount(cases.stratum * size + across[cases.value], weights, strata * size).reshape(strata, size)
+        return sums_by(cases.stratum * size + across[cases.value], weights, strata * size).reshape(strata, size)
 
     shown = counts * ~np.isnan(verdicts.seen)
     known = sum(tally(at, shown * verdicts.causes[1 + k], width) for k, at in bins.items())
@@ -114,7 +115,8 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
             table = np.maximum(table - 1, 0) + np.minimum(np.maximum(around - 1, 0) / 8, 1)
     overall = table.sum(axis=0) + 0.5
     smoothed: Floats = table + STRAY_ROWS * overall / overall.sum()
-    return smoothed / smoothed.sum(axis=1, keepdims=True)
+    smoothed /= smoothed.sum(axis=1, keepdims=True)
+    return smoothed
 
 
 def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, cases: Cases, *, settle: int) -> Verdicts:
@@ -124,7 +126,7 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
     at = np.where(np.isnan(cases.seen.values), len(ruler.support), cases.seen.places.first)[cases.value]
 
     def per_value(chances: Floats) -> Floats:
-        return np.bincount(at, counts * chances, len(ruler.support) + 1)[:-1]
+        return sums_by(at, counts * chances, len(ruler.support) + 1)[:-1]
 
     rounds = int(np.clip(WORK // len(counts), 8, 20 if settle > 1 else 10))
     for turn in range(rounds):
@@ -189,14 +191,14 @@ def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
 
 
 def _evident(hits: Floats) -> Floats:
-    """The table's hits, if it can tell them from sound cells. If not, it would show only where such values are common."""
-    return hits * (hits @ hits > EVIDENT * hits.sum())
+    """The table's hits, if it can tell them from sound cells. If not, they show only where such values are common."""
+    return hits if hits @ hits > EVIDENT * hits.sum() else np.zeros_like(hits)
 
 
 def _with_records(verdicts: Verdicts, found: Discovery, evidence: Evidence) -> Verdicts:
     """A fault may explain its examples and still be wrong of other cells that it claims. The answers show how often."""
     answered, truth = verdicts.cases.of_row[evidence.height :], as_floats(evidence.truth, found.column.name)
-    offer, sure, cause = (part[answered] for part in verdicts.best())
+    offer, sure, cause = verdicts.best(answered)
     claimed = found.usable & (sure > 0.5)
     right = np.isclose(offer, truth, rtol=0.005 if found.column.role == "number" else 0, atol=0)
     came_true, expected = (np.bincount(cause, w * claimed, len(found.faults)) + BENEFIT for w in (right, sure))

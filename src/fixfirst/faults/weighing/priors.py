@@ -59,7 +59,8 @@ class Context:
     @cached_property
     def halves(self) -> list[tuple[Ints, Design, Floats]]:
         """Per half: its rows, their design, and their plain values for the trees."""
-        second, halves = lottery(0, "half", self.values.rows) < 0.5, []
+        second = lottery(0, "half", self.values.rows) < 0.5
+        halves: list[tuple[Ints, Design, Floats]] = []
         for rows in (np.flatnonzero(~second), np.flatnonzero(second)):
             part = self.values.take(rows)
             plain = np.column_stack([as_floats(part, name) for name in self.smooth.encoder.schema.names])
@@ -78,7 +79,7 @@ class Predictor:
     def __call__(self, design: Design, plain: Floats) -> Floats:
         scores = design.times(self.coef)
         if self.trees is not None and len(design):
-            return scores + np.asarray(self.trees.predict(plain[:, self.inputs], num_threads=1))[:, None]
+            scores += np.asarray(self.trees.predict(plain[:, self.inputs], num_threads=1))[:, None]
         return np.sqrt(Softmax().predict(scores)) if scores.shape[1] > 1 else scores
 
 
@@ -153,7 +154,7 @@ def _centres(points: Floats, count: int) -> Floats:
     """k-means, started from evenly spaced ranks, which keeps the centres of a single coordinate in order."""
     order = np.lexsort((points.max(axis=1), points.argmax(axis=1)))
     ranks = (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 4 + (np.arange(count) + 0.5) / count / 2
-    centres = points[order[(ranks * len(points)).astype(int)]]
+    centres: Floats = points[order[(ranks * len(points)).astype(int)]]
     for _ in range(5):
         nearest = _nearest(points, centres)
         sizes = np.bincount(nearest, minlength=count)[:, None]
@@ -192,12 +193,13 @@ class Prior:
 
 
 def _relevant(plain: Floats, y: Floats, own: int) -> Ints:
-    others = np.delete(np.arange(plain.shape[1]), own)
+    others: Ints = np.delete(np.arange(plain.shape[1]), own)
     if len(others) <= TREE_FEATURES or not len(y):
         return others
     filled = np.nan_to_num(plain[:, others])
     ties = np.abs((y - y.mean()) @ filled) / (filled.std(axis=0) + 1e-12)
-    return np.sort(others[np.argsort(-ties, kind="stable")[:TREE_FEATURES]])
+    relevant: Ints = np.sort(others[np.argsort(-ties, kind="stable")[:TREE_FEATURES]])
+    return relevant
 
 
 def _points(predictors: Sequence[Predictor], context: Context) -> Floats:

@@ -66,7 +66,8 @@ class DirtinessRanking(Sampler):
         if self.alphas is not None:
             return np.array(self.alphas, float)
         ranges = [self.boost / max(left, 1), signals.MOST_CONFIDENT, max(self.strengths.values(), default=1.0)]
-        return np.reciprocal(np.array(ranges, float))
+        balanced: Floats = np.reciprocal(np.array(ranges, float))
+        return balanced
 
     def _shortlist(self, block: Block, state: tuple[_Scope, Floats, Request]) -> tuple[Ints, Ints, Floats, Ints]:
         """H needs counts from the whole table, but is the same within a kind of row: keep the best of each kind."""

@@ -60,7 +60,8 @@ class Suspicion:
     def outliers(self, count: int) -> list[int]:
         """Rows that show the oddities between them, the weightiest first. One row may show several."""
         oddities = sorted(self._oddities(), key=lambda oddity: -oddity[0])[: 4 * count]
-        shows, found = self.tickets.copy(), []
+        shows = self.tickets.copy()
+        found: list[int] = []
         for _, rows in oddities:
             shows[rows] += 1
         for _, rows in oddities:
@@ -79,8 +80,8 @@ class Suspicion:
         truth, predicted = class_chances(self.y), self.training.loss.predict(self.eta)
         agreed = (truth * predicted).sum(axis=1)
         flipped = UNFORESEEN_FLIPS * (1 - agreed) / (predicted.shape[1] - 1)
-        doubt: Floats = flipped / (flipped + agreed + 1e-12) * self.labelled
-        return np.maximum(doubt, 1 - truth.max(axis=1)) * self.labelled
+        doubt: Floats = np.maximum(flipped / (flipped + agreed + 1e-12), 1 - truth.max(axis=1)) * self.labelled
+        return doubt
 
     def misfits(self, count: int) -> list[int]:
         """Rows whose target the model disputes, spread over the ways in which it does, the commonest first."""
@@ -118,7 +119,7 @@ class Suspicion:
         """For each fault that rests on few examples, a row that it claims."""
         learning, found = self.training.learning, []
         for name, verdicts in learning.table.verdicts.items():
-            for k, fault in enumerate(verdicts.weigher.faults):
+            for k in range(len(verdicts.weigher.faults)):
                 if (self.material.discoveries[name].struck == k).sum() < FEW_EXAMPLES:
                     found += self._best(
                         verdicts.chances[1 + k, verdicts.cases.of_row] * (0.5 + self.tickets), 1

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints, Mask, lottery
+from fixfirst.arrays import Floats, Ints, Mask, lottery, sums_by
 from fixfirst.audit import stopping
 from fixfirst.audit.draws import Audit, Draw, draw_by_lot
 from fixfirst.audit.quality import Estimate, class_chances, measure
@@ -172,8 +172,8 @@ class LearnedLesson:
             raise WorkError(training.obstacle)
         arrived = Values.of(repair(self.work.sample), schema.features)
         rows, height = training.trusting[0], len(arrived)
-        weights = np.bincount(rows.of, rows.weights, height)
-        y = rows.by_row(rows.y, height) / np.maximum(weights, 1e-12)[:, None]
+        weights = sums_by(rows.of, rows.weights, height)
+        y: Floats = rows.by_row(rows.y, height) / np.maximum(weights, 1e-12)[:, None]
         # What the audit corrected in the model, it corrects in the targets, as far as the faults were the target's.
         if training.learning.material.changed(str(schema.target)).any():
             before, after = (

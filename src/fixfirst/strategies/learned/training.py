@@ -170,7 +170,7 @@ class Training:
         outputs, target = np.eye(coef.shape[1]), str(self.work.schema.target)
         intercept, centred = np.eye(len(coef), 1), coef.copy()
         centred[0] -= np.average(rows.design.times(coef), axis=0, weights=rows.weights)
-        directions = [part * output for part in (intercept, centred) for output in outputs]
+        directions: list[Floats] = [part * output for part in (intercept, centred) for output in outputs]
         if material.changed(target).any():
             y, known = self.encoder.targets(material.table.take(self.versions.of))
             directions.append(curvature.solve(rows.design.sums((rows.y - y) * (rows.weights * known)[:, None])))

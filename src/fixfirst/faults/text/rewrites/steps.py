@@ -96,6 +96,10 @@ def _unwrapped(text: str) -> str:
     return text[1:-1] if len(text) > 2 and text[0] + text[-1] in ('""', "''", "()", "[]", "{}", "<>", "“”") else text
 
 
+def _inverted(text: str) -> str:
+    return text.swapcase() if text[:1].islower() and sum(map(str.isupper, text)) > sum(map(str.islower, text)) else text
+
+
 def _capitalised(text: str) -> str:
     return re.sub(r"[^\W\d_][\w']*", lambda word: word[0].capitalize(), text)
 
@@ -108,6 +112,8 @@ _FUNCTIONS: dict[str, tuple[Callable[[str], str], str, str | None]] = {
     "unquote": (unquote, "has URL escapes", None),
     "compose": (lambda text: unicodedata.normalize("NFC", text), "has accents apart from their letters", None),
     "unwrap": (_unwrapped, "is wrapped in quotes or brackets", None),
+    "once": (lambda text: re.sub(r"^(.{3,200}?)\W{0,2}\1$", r"\1", text), "is written twice over", None),
+    "invert": (_inverted, "was typed with the caps lock on", None),
     "lower": (str.lower, "should be in lower case", "lower(@)"),
     "upper": (str.upper, "should be in capitals", "upper(@)"),
     "title": (_capitalised, "should have a capital at the start of each word", None),
