@@ -175,6 +175,8 @@ def _rearranged(seen: str, truth: str) -> Iterator[Substitution]:
     invented = [token for token, found in zip(after, places, strict=True) if found == [0] and token.isalnum()]
     if len(invented) >= sum(found != [0] for found in places) or any(token.strip("0").isdigit() for token in invented):
         return
+    if invented and not {*pieces} <= {*after}:  # it would put this word in the place of any other
+        return
     classes = (
         r"(\d+)" if t.isdigit() else "([A-Z]+)" if t.isupper() and len(t) > 1 else "([A-Za-z][a-z]*)" for t in pieces
     )
