@@ -1,6 +1,7 @@
 """What a check found. The verdicts are kept as two bits a row and rule; the rest is worked out when asked for."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from fixfirst.rules.formulas import reading
 from fixfirst.rules.sql import literal
 from fixfirst.rules.view import Formula, View
 from fixfirst.rules.vocabularies import Vocabulary
+from fixfirst.tables.parts import Part
 from fixfirst.tables.schema import ROW, Schema
 from fixfirst.tables.source import Source
 
@@ -22,6 +24,7 @@ FEWEST_ROWS = 3
 # A rule on one column rejects every typo whole. That is news only for a value as common as this.
 COMMON_ROWS, COMMON_SHARE = 10, 0.005
 CATEGORIES_NAMED = 3
+MOST_BLOCKS = 4  # in memory at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +38,13 @@ class Findings:
     @classmethod
     def of(cls, source: Source, schema: Schema, constraints: Sequence[Constraint]) -> "Findings":
         columns = {name for constraint in constraints for name in constraint.reads}
-        views = (View(part.load(), columns) for part in source.parts)
-        by_block = [[constraint.verdicts(view) for constraint in constraints] for view in views]
+
+        def judged(part: Part) -> list[pl.Series]:
+            view = View(part.only(columns), columns)
+            return [constraint.verdicts(view) for constraint in constraints]
+
+        with ThreadPoolExecutor(min(pl.thread_pool_size(), MOST_BLOCKS)) as threads:  # one rule keeps one core busy
+            by_block = list(threads.map(judged, source.parts))
         return cls(source, schema, [(c, pl.concat(v)) for c, *v in zip(constraints, *by_block, strict=True)])
 
     @property
@@ -61,7 +69,7 @@ class Findings:
         """`row`, `column`, `value` and `rule` for every failing cell, in the kind of frame that was checked."""
         found = [pl.DataFrame(schema=CELL)]
         for part in self._source.parts:
-            block = part.load()
+            block = part.only({name for constraint, _ in self._verdicts for name in constraint.columns})
             for constraint, verdicts in self._verdicts:
                 rows = block.select(ROW, *constraint.columns).filter(~verdicts.slice(part.start, part.height))
                 for name in constraint.columns:
@@ -90,7 +98,7 @@ class Findings:
     def _categories(self) -> pl.DataFrame:
         columns = [column for column in self._schema.columns if column.role == "category"]
         words = {column.name: Formula.of(column.name, reading(column, "text")) for column in columns}
-        views = (View(part.load(), words) for part in self._source.parts)
+        views = (View(part.only(words), words) for part in self._source.parts)
         return pl.concat(pl.DataFrame({name: view[word] for name, word in words.items()}) for view in views)
 
     def _rejected(self, constraint: Constraint, verdicts: pl.Series) -> Iterator[str]:

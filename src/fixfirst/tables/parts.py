@@ -46,6 +46,11 @@ class Part(ABC):
     def load(self) -> Block:
         return as_cells(self.read(), self.rows, self.numeric)
 
+    def only(self, names: Iterable[str]) -> Block:
+        """Some columns of the block. Writing out a column of dates that nobody reads would cost more than the rest."""
+        frame = self.read()
+        return as_cells(pl.DataFrame([frame[name] for name in sorted(names)]), self.rows, self.numeric)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))  # without what is cached
 
