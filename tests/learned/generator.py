@@ -52,10 +52,10 @@ MODELLED = {
     "label": lambda t, rng: {"y": _mislabelled(t["y"])},
 }
 UNMODELLED = {
-    "logarithm": lambda t, rng: {"price": t["price"].log().round(2)},
+    "cube root": lambda t, rng: {"price": t["price"].cbrt().round(2)},
     "reversal": lambda t, rng: {"age": t["age"].cast(int).cast(str).str.reverse().cast(float)},
     "drift": lambda t, rng: {"weight": (t["weight"] + np.linspace(0, 60, len(t))).round(1)},
-    "top-coding": lambda t, rng: {"weight": t["weight"].clip(upper_bound=70)},
+    "folding": lambda t, rng: {"weight": (70 - (t["weight"] - 70).abs()).round(1)},
 }
 
 

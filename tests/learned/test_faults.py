@@ -1,5 +1,6 @@
 """Each kind of fault is named and repaired, or else does no harm."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -107,6 +108,58 @@ def test_label_flips_in_a_segment_are_named_with_it():
     assert "where region is west" in loop.patterns()[0].sentence
     ours, uncleaned = excesses(case, loop.model)
     assert ours < uncleaned / 4
+
+
+def test_a_class_that_a_segment_has_all_but_lost_is_found():
+    case = generate(1, "binary", ["label"], 0.97, 8000, (pl.col("region") == "west") & (pl.col("grade") == "bronze"))
+    case = replace(case, **{part: _with_site(getattr(case, part)) for part in ("dirty", "truth", "new")})
+    ours, uncleaned = excesses(case, case.reviewed(100).model)
+    assert ours < uncleaned / 4
+
+
+def _with_site(table):
+    return table.with_columns(site=pl.col("region") + " " + pl.col("grade"))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("both_ways", [True, False])
+def test_flips_among_close_calls_are_not_taken_for_flips_everywhere(seed, both_ways):
+    case = generate(seed, "binary", rows=8000)
+    close = np.abs(fitted(case.truth).predict_proba(case.truth.drop("y"))[:, 0] - 0.5) < 0.35
+    other = pl.col("y").replace({"yes": "no", "no": "yes" if both_ways else "no"})
+    flipped = pl.Series(close & (np.random.default_rng(seed).random(len(close)) < 0.55))
+    case = replace(case, dirty=case.truth.with_columns(y=pl.when(flipped).then(other).otherwise("y")))
+    ours, uncleaned = excesses(case, case.reviewed(100).model)
+    assert ours < uncleaned / 4
+
+
+@pytest.mark.parametrize("side", ["upper_bound", "lower_bound"])
+def test_a_target_that_is_cut_off_gets_its_tail_back(side):
+    case = generate(0, "numeric", [lambda t, _: {"y": t["y"].clip(**{side: 205.0})}], 1.0)
+    loop = case.reviewed(100)
+    assert loop.patterns()[0].sentence.startswith("y is cut off at 205")
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 20
+
+
+@pytest.mark.parametrize(
+    ("curve", "words"),
+    [(np.log, "its logarithm"), (np.sqrt, "its square root"), (lambda x: 2350 / x, "2350 divided by itself")],
+)
+def test_a_curved_scale_is_named_undone_and_exported(curve, words):
+    case = generate(0, "numeric", [lambda t, _: {"price": pl.Series(curve(t["price"].to_numpy())).round(4)}])
+    loop = case.reviewed(100)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith(f"price is given as {words} in")
+    loop.accept(pattern)
+    for repaired in (loop.cleaned(), loop.accepted_rules().repair(case.dirty)):
+        assert differing(repaired, case.truth).sum() <= 0.02 * differing(case.dirty, case.truth).sum()
+
+
+def test_a_level_that_is_always_recorded_as_another_is_counted():
+    case = generate(0, "binary", ["confusion"], 1.0)
+    [pattern] = case.reviewed(150).patterns()
+    assert pattern.rows == pytest.approx(differing(case.dirty, case.truth).sum(), rel=0.3)
 
 
 @pytest.mark.parametrize(("kind", "task"), list(zip(UNMODELLED, (*TASKS, "numeric"), strict=True)))

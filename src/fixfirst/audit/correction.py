@@ -24,7 +24,8 @@ from fixfirst.models.solver import descend
 LOOSE = 0.5  # the prior's standard deviation along a loose direction, in logits or in residual deviations
 FEWEST = 20  # audit rows
 HINT_NATS = 2.0  # no candidate is fitted unless the loose directions promise this much, or the rest seems to
-GATE = (2.0, 5.0)  # held-out nats: no correction below the first, all of it from the second
+GATE = (1.0, 8.0)  # held-out nats, over their noise: no correction below the first, all of it from the second
+LEAST_NOISE = 0.3  # a small audit can miss the rows in which the repairs are no guide
 MIXING_STEPS = 5
 STRIDES = np.array([0.12, 0.25, 0.5, 0.75, 1.0])
 
@@ -116,32 +117,33 @@ class _Problem:
         return step(descend(at, np.zeros(count + free), newton, 25, 1e-4)[0])
 
 
-def _gain(true_gains: Floats, foreseen: Floats, weights: Floats) -> Floats:
-    """Each candidate's summed held-out gain, less as much of the repaired rows' gain as lowers its variance."""
+def _gain(true_gains: Floats, foreseen: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each candidate's summed held-out gain, less as much of the repaired rows' gain as lowers its variance; and
+    the share of the variance that this leaves."""
     gains, control = true_gains * weights, foreseen * weights
     centred = control - control.mean(axis=-1, keepdims=True)
     c = np.clip((gains * centred).sum(axis=-1) / ((centred**2).sum(axis=-1) + 1e-12), 0, 1)
-    total: Floats = gains.sum(axis=-1) - c * control.sum(axis=-1)
-    return total
+    calmed = gains - c[..., None] * control
+    return calmed.sum(axis=-1), calmed.var(axis=-1) / (gains.var(axis=-1) + 1e-300)
 
 
-def _mix(problem: _Problem, coefs: Sequence[Floats], steps: Sequence[Sequence[Floats]]) -> tuple[Floats, float]:
-    """Weights of the candidates, by greedy steps from none at all, and their held-out gain in nats."""
+def _mix(problem: _Problem, coefs: Sequence[Floats], steps: Sequence[Sequence[Floats]]) -> tuple[Floats, float, float]:
+    """Weights of the candidates, by greedy steps from none at all; their held-out gain in nats; and its noise."""
     trial, weights = problem.trial, problem.weights * problem.trial.audit.by_lot
     true, unseen, candidates = trial.true, trial.unseen, list(zip(*steps, strict=True))
     eta, slopes = true.scores(coefs), trial.loss.at(unseen.scores(coefs), unseen.y)[1]
     moves = np.stack([true.scores(candidate) for candidate in candidates])
     foreseen = np.stack([-unseen.by_row((slopes * unseen.scores(c)).sum(axis=1), trial.count) for c in candidates])
-    before, mix, best = trial.loss.at(eta, true.y)[0], np.zeros(len(candidates)), 0.0
+    before, mix, best, noise = trial.loss.at(eta, true.y)[0], np.zeros(len(candidates)), 0.0, 1.0
     corners = np.vstack([np.eye(len(candidates)), mix])
     for _ in range(MIXING_STEPS):
         tries = (mix + STRIDES[:, None, None] * (corners - mix)).reshape(-1, len(mix))
         gains = np.stack([before - trial.loss.at(eta + np.tensordot(t, moves, 1), true.y)[0] for t in tries])
-        nats = _gain(true.by_row(gains.T, trial.count).T, tries @ foreseen, weights)
+        nats, left = _gain(true.by_row(gains.T, trial.count).T, tries @ foreseen, weights)
         if nats.max() < best + 0.05:
             break
-        mix, best = tries[nats.argmax()], float(nats.max())
-    return mix, best
+        mix, best, noise = tries[nats.argmax()], float(nats.max()), float(left[nats.argmax()])
+    return mix, best, noise
 
 
 def correct(
@@ -177,10 +179,11 @@ def correct(
     folds, other = np.zeros(trial.count, int), rival()
     folds[true.of] = true.folds
     steps = [[*problem.steps(own, (folds != fold) | ~audit.by_lot), other - own] for fold, own in enumerate(coefs)]
-    mix, nats = _mix(problem, coefs, steps)
-    if nats <= GATE[0]:
+    mix, nats, noise = _mix(problem, coefs, steps)
+    sureness = nats / max(noise, LEAST_NOISE)
+    if sureness <= GATE[0]:
         return none
-    mix *= min(1.0, (nats - GATE[0]) / (GATE[1] - GATE[0]))
+    mix *= min(1.0, (sureness - GATE[0]) / (GATE[1] - GATE[0]))
     final = [*problem.steps(coef, np.ones(trial.count, bool)), other - coef]
     mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
     # The jackknife: the folds' steps scatter as the step itself errs, but for a factor.

@@ -93,8 +93,9 @@ def measure(trial: Trial, coefs: Sequence[Floats]) -> Status:
         figures = _rare_class(trial, mean, predictions[0], truths[0])
     else:
         loss, centre = mean(lambda p, y: (p - y) ** 2), mean(lambda _, y: y).value
-        total = mean(lambda _, y: (y - centre) ** 2).value
-        if total <= 1e-20 * centre**2 + 1e-200:
+        checked = float(np.var(trial.true.y[trial.true.weights > 0]))
+        total = max(mean(lambda _, y: (y - centre) ** 2).value, checked / 10)
+        if checked <= 1e-20 * centre**2 + 1e-200:
             return Status("No figure: the target is the same in every row checked.", audited=audited)
         # R2 = 1 - loss / total, to first order in both.
         score = mean(lambda p, y: 1 - (p - y) ** 2 / total + loss.value / total * ((y - centre) ** 2 / total - 1))

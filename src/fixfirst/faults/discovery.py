@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.kinds import affine, confusion, default, noise, rounding
+from fixfirst.faults.kinds import affine, confusion, curved, default, noise, rounding
 from fixfirst.faults.kinds.base import Corrections, ValueFault
 from fixfirst.faults.marginal import Marginal, Ruler, spread_of
 from fixfirst.models.values import MISSING, Values
 from fixfirst.tables.schema import Column
 
-KINDS = (affine, default, confusion, rounding)
+KINDS = (affine, curved, default, confusion, rounding)
 PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but little of its usual size
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 

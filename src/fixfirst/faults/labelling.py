@@ -9,8 +9,11 @@ import polars as pl
 from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.kinds import labels
 from fixfirst.faults.kinds.default import Default
-from fixfirst.faults.kinds.labels import ANY, Flip, Flips, Labelled
+from fixfirst.faults.kinds.labels import ANY, Flip
 from fixfirst.faults.material import Material
+from fixfirst.faults.weighing import flip_search
+from fixfirst.faults.weighing.flips import Flips, Labelled
+from fixfirst.faults.weighing.second_opinion import SecondOpinion
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import MAX_TERMS
 from fixfirst.models.losses import loss_named
@@ -60,6 +63,7 @@ class LabelWeigher:
     smooth: Smooth
     tells: tuple[tuple[str, float], ...]  # stand-ins in other columns: that a value was lost may itself tell the class
     fitted: Flips
+    second: SecondOpinion | None = None
 
     @classmethod
     def learn(cls, material: Material, drawn: Values) -> "LabelWeigher | None":
@@ -75,7 +79,7 @@ class LabelWeigher:
             if isinstance(fault, Default) and name not in drawn.levels
         )
         smooth = Smooth.fit(drawn, material.schema.features, MAX_TERMS // 2)
-        weigher = cls(column, classes, smooth, tells, Flips((), np.empty(0)))
+        weigher = cls(column, classes, smooth, tells, Flips((), np.empty(0), np.empty(0)))
         rows = weigher._labelled(material, drawn)
         y = np.eye(len(classes) + 1)[
             _unscrambled(seen, truth, material.stands_for, len(classes))[rows.seen], int(len(classes) == 2) : -1
@@ -83,10 +87,18 @@ class LabelWeigher:
         loss = loss_named("logistic", len(classes))
         coef, _ = minimise(rows.design, loss, y, 1.0 * (rows.seen < len(classes)), tolerance=1e-3)
         flips = labels.shown(seen, truth, len(classes), material.stands_for)
-        return replace(weigher, fitted=labels.learn(flips, coef, rows, material.atlas, column.name))
+        return weigher._with(flip_search.learn(flips, coef, rows, material.atlas, column.name), rows)
 
     def refitted(self, material: Material, drawn: Values) -> "LabelWeigher":
-        return replace(self, fitted=labels.refit(self.fitted, self._labelled(material, drawn)))
+        rows = self._labelled(material, drawn)
+        return self._with(flip_search.refit(self.fitted, rows), rows)
+
+    def _with(self, fitted: Flips, rows: Labelled) -> "LabelWeigher":
+        answered = slice(len(rows.seen) - len(rows.truth), None)
+        seen = rows.seen[answered]
+        before, after, channel = fitted.chances(rows.values.take(answered), rows.design.take(answered), seen)
+        second = SecondOpinion.of(before, after, seen, channel.owner.T[seen], rows.truth, len(fitted.flips))
+        return replace(self, fitted=fitted, second=second)
 
     def _labelled(self, material: Material, drawn: Values) -> Labelled:
         seen, target = material.evidence.values, self.column.name
@@ -108,8 +120,10 @@ class LabelWeigher:
         """Rows by classes: the chances, and the flip that each would imply, or -1. A row with no label has no chances
         unless labels go missing from some class more than others: it would only repeat what the model believes."""
         label, count = class_of(seen, self.column.name, self.classes), len(self.classes)
-        _, chances, channel = self.fitted.chances(seen, self._design(seen, drawn), label, count)
+        before, chances, channel = self.fitted.chances(seen, self._design(seen, drawn), label)
         owner = channel.owner.T[label]
+        if self.second:
+            chances = self.second.mixed(before, chances, label, owner)
         chances *= np.append([key not in held_back for key in self.keys], False)[owner]
         for k, key in enumerate(self.keys):
             if key in vetoes:

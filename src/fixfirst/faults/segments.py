@@ -78,6 +78,8 @@ def _offers(column: Column, values: Values) -> list[Segment]:
     distinct = np.unique(cells).tolist()
     each = [Segment(column, low=value, high=value) for value in distinct] if 1 < len(distinct) <= FEW_VALUES else []
     cuts = np.unique(np.quantile(cells, CUTS, method="lower")).tolist() if len(distinct) > 2 else []
+    if cuts and np.median(cells) == distinct[0]:  # mostly zero, say: then any other value stands out
+        cuts = sorted({*cuts, distinct[1]})
     above = [Segment(column, low=cut) for cut in cuts if distinct[0] < cut < distinct[-1]]
     return each + above + [Segment(column, high=cut) for cut in cuts if distinct[0] < cut < distinct[-1]]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Mask
-from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving
-from fixfirst.faults.marginal import FULL, decimals, steps
+from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving, tidied
+from fixfirst.faults.marginal import decimals, steps
 
 # Any one correction fits some scale and some shift. What a map costs to state, in nats, keeps that from counting.
 COST_COMMON = 2.0
@@ -38,8 +38,7 @@ class Affine(Reversible):
         exact = (seen - self.shift) / self.scale
         rounding = steps(self.floor)[np.maximum(decimals(seen), self.rounding)] * (0.5 - 1e-7) / abs(self.scale)
         slack = rounding + self.blur * np.fmax(np.abs(exact) * (self.shift == 0), self.floor)
-        rounded = np.round(exact, self.usual) if self.usual < FULL else exact
-        truth = np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
+        truth = tidied(exact, slack, self.usual)
         return Undone(np.where(self.threatens(truth) & (truth != seen), truth, np.nan), slack, rounding / slack)
 
     def threatens(self, truth: Floats) -> Mask:
@@ -118,8 +117,6 @@ def find(corrections: Corrections) -> Finding | None:
         return None
     signs = np.unique(np.sign(truth[matched]))
     sign = int(signs[0]) if (scale, shift) == (-1, 0) and len(signs) == 1 else 0
-    digits = corrections.sound.digits - corrections.sound.digits.min()
-    usual = int(np.searchsorted(np.cumsum(digits), 0.9 * digits.sum()))
     phrase = _phrase(scale, shift, dated=corrections.column.role == "date")
     if blur:
         phrase = phrase.replace("is ", "is roughly ", 1)
@@ -127,6 +124,5 @@ def find(corrections: Corrections) -> Finding | None:
         blur = min(float((step / size[best])[matched].min()), BLURS[1])
     key = f"{corrections.column.name}:times {scale:.6g} plus {shift:.6g}"
     kind = "sign" if scale == -1 else "offset" if scale == 1 else "unit"
-    return Finding(
-        saved, Affine(key, kind, phrase, scale, shift, int(shown[matched].max()), usual, blur, spread, sign), matched
-    )
+    rounding, usual = int(shown[matched].max()), corrections.usual_decimals
+    return Finding(saved, Affine(key, kind, phrase, scale, shift, rounding, usual, blur, spread, sign), matched)

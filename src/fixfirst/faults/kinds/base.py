@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.marginal import Marginal, Places, decimals
+from fixfirst.faults.marginal import FULL, Marginal, Places, decimals
 from fixfirst.tables.schema import Column
 
 
@@ -38,6 +38,12 @@ class Corrections:
         ruler = self.sound.ruler
         share: Floats = ruler.counts[np.searchsorted(ruler.support, values)] / max(ruler.counts.sum(), 1)
         return share
+
+    @property
+    def usual_decimals(self) -> int:
+        """Nine in ten of the true values have no more."""
+        digits = self.sound.digits - self.sound.digits.min()
+        return int(np.searchsorted(np.cumsum(digits), 0.9 * digits.sum()))
 
     def by_chance(self) -> Floats:
         """The chance that mere noise would write what each cell shows."""
@@ -78,6 +84,12 @@ class Undone(NamedTuple):
     truth: Floats  # NaN where the fault cannot have been at work
     slack: Floats | float = 0.0  # how far from that the true value may lie
     likelihood: Floats | float = 1.0  # of the very value seen, from a true value within the slack
+
+
+def tidied(exact: Floats, slack: Floats, usual: int) -> Floats:
+    """With the usual number of decimals, where the slack allows."""
+    rounded = np.round(exact, usual) if usual < FULL else exact
+    return np.where(np.abs(rounded - exact) <= slack + 1e-12 * np.abs(exact), rounded, exact)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri
 
-from fixfirst.arrays import Floats
+from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.kinds.base import Corrections, Erasing, Finding, saving
 from fixfirst.faults.marginal import Places
 
@@ -14,19 +15,38 @@ COST_UNFAMILIAR = 2.5  # more, while only one true value has been seen behind it
 COST_NO_SPIKE = 8.0  # more, if the table holds it no more often than the values around it
 NEIGHBOURS = np.array([-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
 COMMON = 0.03  # a stand-in recurs: the further its share of the table falls short of this, the more it costs
+ONE_SIDED = 0.005  # the chance that all its true values lie on one side of a value that is no cap
 FAMILIAR = re.compile(r"0|-1|-?9{2,}(\.9+)?|-?10{3,}")
 
 
 @dataclass(frozen=True, eq=False)
 class Default(Erasing):
     value: float  # NaN for a gap
-    beyond: float | None = None  # if the value is a cap: the mean of those cut off, of which the table shows none
 
     def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
         return (np.isnan(seen) if np.isnan(self.value) else seen == self.value) * 1.0
 
+
+@dataclass(frozen=True, eq=False)
+class Cap(Default):
+    """The values beyond it are cut off, so the table may show none of them. They are the tail of a normal law."""
+
+    scale: float  # of that law; below zero if the cap is a floor
+    centres: Floats  # per stratum: how many of its standard deviations its mean lies beyond the cap
+
+    def beyond(self, strata: Ints, tickets: Floats) -> Floats:
+        centres = self.centres[strata]
+        drawn: Floats = self.value + self.scale * (centres - ndtri(ndtr(centres) * tickets))
+        return drawn
+
     def limited(self, seen: Floats, drawn: Floats) -> Floats:
-        return drawn if self.beyond is None else np.full(len(drawn), self.beyond)
+        return np.where((drawn - self.value) * self.scale > 0, drawn, np.nan)
+
+
+def mean_overshoot(centres: Floats) -> Floats:
+    """E[z | z > 0], for z normal with these means and a variance of 1."""
+    overshoot: Floats = centres + np.exp(-(centres**2) / 2 - log_ndtr(centres)) / np.sqrt(2 * np.pi)
+    return overshoot
 
 
 def gap(corrections: Corrections) -> Default:
@@ -53,7 +73,10 @@ def find(corrections: Corrections) -> Finding:
     fault = Default(key, "default", f"holds {name} in place of its true value", value)
     side = np.sign(truths[0] - value)
     further = ruler.counts[side * (ruler.support - value) > 0].sum()
-    if corrections.levels is None and (side * (truths - value) > 0).all() and further < 0.05 * ruler.counts[at[best]]:
-        mean = float(np.average(truths, weights=corrections.typical[matched[best]]))
-        fault = Default(key, "default", f"is cut off at {name}", value, mean)
+    tail = np.clip((further + ruler.counts[at[best]]) / max(ruler.counts.sum(), 1), 1e-3, 0.999)
+    plain = further < 0.05 * ruler.counts[at[best]] or (tail < 0.7 and tail ** len(truths) < ONE_SIDED)
+    if corrections.levels is None and (side * (truths - value) > 0).all() and plain:
+        centres = ndtri([tail])
+        scale = np.average(truths - value, weights=corrections.typical[matched[best]]) / mean_overshoot(centres)[0]
+        fault = Cap(key, "default", f"is cut off at {name}", value, float(scale), centres)
     return Finding(float(nats[best]), fault, matched[best])

@@ -46,7 +46,7 @@ def find(corrections: Corrections) -> Finding | None:
         return None
     moves = corrections.truth - corrections.seen
     decade = 10 ** np.floor(np.log10(np.median(np.abs(moves))))
-    steps = decade * np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 10, 15, 20, 30, 50, 60])[:, None, None]
+    steps = decade * np.sort([*range(1, 10), 1.5, 2.5, 12, 15, 24, 25, *range(10, 70, 10)])[:, None, None]
     low, high = np.array(list(WAYS.values())).T[:, :, None]
     matched = _on_grid(corrections.seen, steps) & (moves >= low * steps) & (moves <= high * steps)
     # The truths that it left alone lay on the grid already, so a coarser step than is needed gains nothing.

@@ -19,6 +19,7 @@ from scipy.special import ndtr, ndtri
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.faults.discovery import as_floats
 from fixfirst.faults.kinds.base import Erasing, Reversible, ValueFault
+from fixfirst.faults.kinds.default import Cap
 from fixfirst.faults.kinds.noise import Wild
 from fixfirst.faults.marginal import Marginal, Places, Ruler
 from fixfirst.faults.segments import Segment, groups
@@ -201,7 +202,7 @@ class Verdicts:
         return shares
 
     def draw(self, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> tuple[Floats, Mask]:
-        """A true value for each row, and which were erased. Unless it `imputes`, those are left missing."""
+        """A true value for each row, and which come from the prior. Unless it `imputes`, those are left missing."""
         weigher, of_row = self.weigher, self.cases.of_row
         drawn = self.seen[of_row]
         running = np.cumsum(self.cautious, axis=0)
@@ -210,6 +211,8 @@ class Verdicts:
             rows = np.flatnonzero(cause == 1 + k)
             if isinstance(fault, Erasing) and not imputes:
                 drawn[rows] = np.nan
+            elif isinstance(fault, Cap):
+                drawn[rows] = fault.beyond(self.cases.stratum[of_row[rows]], more_tickets[rows])
             elif isinstance(fault, Erasing):
                 chances = self.erased(k, of_row[rows])
                 wanted, upto = ndtr(ndtri(more_tickets[rows]) + weigher.tilts[k]), np.cumsum(chances, axis=1)
@@ -218,7 +221,8 @@ class Verdicts:
                 drawn[rows] = fault.limited(drawn[rows], weigher.bins.donors(weigher.sound, chosen[1], within))
             else:
                 drawn[rows] = self.undone(k)[of_row[rows]]
-        return drawn, np.array([False, *(isinstance(fault, Erasing) for fault in weigher.faults)])[cause]
+        from_prior = (isinstance(fault, Erasing) and not isinstance(fault, Cap) for fault in weigher.faults)
+        return drawn, np.array([False, *from_prior])[cause]
 
     def best(self, cases: Ints) -> tuple[Floats, Floats, Ints]:
         """For the given cases: the likeliest value other than the one seen, its chance, and the likeliest fault."""

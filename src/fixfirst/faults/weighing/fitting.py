@@ -12,16 +12,21 @@ from scipy.special import ndtri
 from fixfirst.arrays import Floats, Ints, sums_by
 from fixfirst.faults.discovery import Discovery, as_floats
 from fixfirst.faults.kinds.base import Erasing
+from fixfirst.faults.kinds.confusion import Confusion
+from fixfirst.faults.kinds.default import Cap
 from fixfirst.faults.kinds.noise import Error, Shuffled
 from fixfirst.faults.marginal import garrote
 from fixfirst.faults.segments import Atlas, search
 from fixfirst.faults.weighing.bins import Bins
 from fixfirst.faults.weighing.column import Cases, ColumnWeigher, Verdicts
+from fixfirst.faults.weighing.tails import fit_tail
 from fixfirst.models.values import Values
 
 # The table has far more rows than the answers, but speaks only through a model that is never quite right. For a rate
 # it counts as this many answers. Where the table tells faulty cells apart, the answers agree with it and this is moot.
 TABLE_WORTH = 300
+DISPUTED = 2.0  # standard deviations by which the answers must differ from it, for the table to count half as much
+NEARLY_ALWAYS = 0.9  # a rate
 WORK = 150_000  # cases times rounds of fitting
 FREE_ROUNDS = 3  # before the garrote: values that the first guess missed need these to be recognised as sound
 MAX_BINS = 48
@@ -77,15 +82,29 @@ def _rates(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints)
     The surprise is the slope of the answers' likelihood given what their cells showed. Rows are chosen by what they
     show, so it is unbiased however they were chosen.
     """
-    worth, rates = (TABLE_WORTH + len(answered)) / counts.sum(), []
-    expected = verdicts.chances[1:, answered]
+    expected, rates = verdicts.chances[1:, answered], []
     for k, old in enumerate(verdicts.weigher.rates):
         group = verdicts.cases.groups[k]
+        surprise, variance = (
+            sums_by(group[answered], part * found.usable, len(old))
+            for part in ((found.struck == k) - expected[k], expected[k] * (1 - expected[k]))
+        )
+        dispute = surprise / np.sqrt(variance + 0.5) / DISPUTED
+        worth = (TABLE_WORTH / (1 + dispute**4) + len(answered)) / counts.sum()
         hits = worth * np.bincount(group, counts * verdicts.causes[1 + k], len(old))
         exposed = worth * np.bincount(group, counts * _exposure(verdicts, k), len(old))
-        surprise = np.bincount(group[answered], ((found.struck == k) - expected[k]) * found.usable, len(old))
         rates.append(np.clip((hits + surprise + 1e-3 * old) / (exposed + 1e-3), np.maximum(old / 8, 1e-6), 0.999))
     return tuple(rates)
+
+
+def _heeding(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints) -> Verdicts:
+    """A level that is nearly always confused is all but absent from the table. The answers show how common it is."""
+    odds = verdicts.causes.copy()
+    for k, fault in enumerate(verdicts.weigher.faults):
+        if isinstance(fault, Confusion) and max(verdicts.weigher.rates[k]) > NEARLY_ALWAYS:
+            expected = verdicts.chances[1 + k, answered] @ found.usable
+            odds[1 + k] *= max(1.0, (found.struck == k).sum() / (expected + 0.5))
+    return replace(verdicts, causes=odds / odds.sum(axis=0))
 
 
 def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict: bool) -> Floats:
@@ -106,7 +125,11 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
     # Cells erased without a trace say nothing of their bins, and leaving them out converges faster.
     table = known + lost
     if strict and strata > 1:
-        blind = [k for k, kernel in enumerate(weigher.kernels) if kernel is None and k not in cases.undone]
+        blind = [
+            k
+            for k, (fault, kernel) in enumerate(zip(weigher.faults, weigher.kernels, strict=True))
+            if isinstance(fault, Confusion) or (isinstance(fault, Erasing) and kernel is None)
+        ]
         rivals = tally(bins[-1], shown * verdicts.causes[[1 + k for k in blind]].sum(axis=0), width)
         mistakable = verdicts.causes[0] * (1 - verdicts.causes[0]) @ shown / max((1 - verdicts.causes[0]) @ shown, 1e-9)
         table = table * np.maximum(garrote(table, rivals * min(1.0, 4 * mistakable)), 0.05)
@@ -122,7 +145,7 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
 def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, cases: Cases, *, settle: int) -> Verdicts:
     """Rates wait `settle` rounds: a prior that still holds the faulty cells would explain them away."""
     counts = np.bincount(cases.of_row[: evidence.height], minlength=len(cases.value)) * 1.0
-    ruler, bins = found.sound.ruler, weigher.binned(cases)
+    ruler, bins, answered = found.sound.ruler, weigher.binned(cases), cases.of_row[evidence.height :]
     at = np.where(np.isnan(cases.seen.values), len(ruler.support), cases.seen.places.first)[cases.value]
 
     def per_value(chances: Floats) -> Floats:
@@ -140,8 +163,8 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
             weigher,
             faults=faults,
             sound=found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None),
-            table=_table(verdicts, counts, bins, strict=strict),
-            rates=_rates(verdicts, found, counts, cases.of_row[evidence.height :]) if turn >= settle else weigher.rates,
+            table=_table(_heeding(verdicts, found, counts, answered), counts, bins, strict=strict),
+            rates=_rates(verdicts, found, counts, answered) if turn >= settle else weigher.rates,
         )
     return weigher.weigh(cases, bins)
 
@@ -185,7 +208,9 @@ def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
             (_evident(verdicts.causes[1 + k, rows]), _exposure(verdicts, k)[rows]),
             ((found.struck == k) * 1.0, _answers_exposed(found, evidence, k)),
         )
-        for k in range(count)
+        if not isinstance(fault, Cap)  # it strikes where values are high, which is no fault of the segment's
+        else ()
+        for k, fault in enumerate(found.faults)
     )
     return _with_records(fit(replace(start, segments=segments)) if any(segments) else verdicts, found, evidence)
 
@@ -205,9 +230,11 @@ def _with_records(verdicts: Verdicts, found: Discovery, evidence: Evidence) -> V
     return replace(verdicts, weigher=replace(verdicts.weigher, records=tuple(np.minimum(came_true / expected, 1))))
 
 
-def fit_in_context(alone: ColumnWeigher, found: Discovery, evidence: Evidence, strata: Ints, count: int) -> Verdicts:
-    """Go on from `alone`, with each row in one of `count` strata."""
-    weigher = _rebinned(alone, int(np.clip(np.sqrt(alone.sound.total) / 3, 6, MAX_BINS)), count)
+def fit_in_context(
+    alone: ColumnWeigher, found: Discovery, evidence: Evidence, strata: Ints, centres: Floats
+) -> Verdicts:
+    """Go on from `alone`, with each row in the stratum of one of the `centres`."""
+    weigher = _rebinned(alone, int(np.clip(np.sqrt(alone.sound.total) / 3, 6, MAX_BINS)), len(centres))
     cases = weigher.cases(evidence.values, strata)
     # Alone, a fault that only the rest of the row can reveal may have faded for want of evidence.
     first = zip(
@@ -216,7 +243,15 @@ def fit_in_context(alone: ColumnWeigher, found: Discovery, evidence: Evidence, s
     rates = tuple(np.maximum(now, then) if isinstance(fault, Shuffled | Error) else now for fault, now, then in first)
     verdicts = _converge(replace(weigher, rates=rates, records=()), found, evidence, cases, settle=4)
     tilts = tuple(_tilt(verdicts, found, evidence, k) for k in range(len(found.faults)))
-    return _with_records(replace(verdicts, weigher=replace(verdicts.weigher, tilts=tilts)), found, evidence)
+    truth = evidence.truth[found.column.name]
+    faults = tuple(
+        fit_tail(verdicts, k, centres[:, 0], evidence.height, truth, found.struck == k)
+        if isinstance(fault, Cap)
+        else fault
+        for k, fault in enumerate(verdicts.weigher.faults)
+    )
+    weigher = replace(verdicts.weigher, tilts=tilts, faults=faults)
+    return _with_records(replace(verdicts, weigher=weigher), found, evidence)
 
 
 def _tilt(verdicts: Verdicts, found: Discovery, evidence: Evidence, k: int) -> float:

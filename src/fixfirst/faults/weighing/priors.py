@@ -5,16 +5,17 @@ too, and two cells that disagree share the blame. Each half of the table is pred
 that had seen a faulty cell would learn to expect it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.faults.discovery import as_floats
+from fixfirst.faults.kinds.default import Cap, mean_overshoot
 from fixfirst.faults.weighing.bins import Bins
 from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.models.design import Design
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 FIT_ROWS = 9000  # per half
 MAX_STRATA = 64
+CENSORED_ROUNDS = 25
 MAX_LEVELS = 32  # predicted one by one; the rarer ones together
 MAX_TERMS = 300
 TREE_FEATURES = 30  # those most correlated with the column
@@ -83,17 +85,22 @@ class Predictor:
         return np.sqrt(Softmax().predict(scores)) if scores.shape[1] > 1 else scores
 
 
-def _ridge(design: Design, own: Mask, y: Floats, weights: Floats, penalty: float = 1.0) -> Floats:
+def _ridge(design: Design, own: Mask, weights: Floats, penalty: float) -> Callable[[Floats], Floats]:
+    """From a goal to its coefficients."""
     free = np.flatnonzero(~own)
-    gram = design.gram(weights)[np.ix_(free, free)] + np.diag(np.where(free > 0, penalty, 1e-6))
-    coef = np.zeros((design.width, y.shape[1]))
-    coef[free] = solve(gram, design.sums(y * weights[:, None])[free], assume_a="pos", check_finite=False)
-    return coef
+    gram = cho_factor(design.gram(weights)[np.ix_(free, free)] + np.diag(np.where(free > 0, penalty, 1e-6)))
+
+    def fit(y: Floats) -> Floats:
+        coef = np.zeros((design.width, y.shape[1]))
+        coef[free] = cho_solve(gram, design.sums(y * weights[:, None])[free], check_finite=False)
+        return coef
+
+    return fit
 
 
 def _discriminant(design: Design, own: Mask, y: Floats, weights: Floats) -> Predictor:
     """Linear discriminant analysis, by way of a regression of the levels' indicators."""
-    coef = _ridge(design, own, y, weights)
+    coef = _ridge(design, own, weights, 1.0)(y)
     fitted, members = design.times(coef), y * weights[:, None]
     counts = members.sum(axis=0) + 0.5
     means = members.T @ fitted / counts[:, None]
@@ -106,15 +113,28 @@ def _discriminant(design: Design, own: Mask, y: Floats, weights: Floats) -> Pred
     return Predictor(coef)
 
 
+def _uncensored(design: Design, own: Mask, y: Floats, weights: Floats, sides: Floats) -> Floats:
+    """Where y is only a bound, on the side given, its expected value (Tobin's model, by EM)."""
+    fit, filled, unseen = _ridge(design, own, weights, 0.1), y[:, 0], np.zeros(len(y))
+    for _ in range(CENSORED_ROUNDS):
+        means = design.times(fit(filled[:, None]))[:, 0]
+        deviation = np.sqrt(np.average((filled - means) ** 2 + unseen, weights=weights)) + 1e-6
+        centres = np.maximum(sides * (means - y[:, 0]) / deviation, -6)
+        overshoot = mean_overshoot(centres)
+        filled = y[:, 0] + sides * deviation * overshoot
+        unseen = (sides * deviation) ** 2 * (1 - overshoot * (overshoot - centres))
+    return filled[:, None]
+
+
 def _regression(design: Design, own: Mask, y: Floats, weights: Floats, plain: Floats, inputs: Ints) -> Predictor:
     from lightgbm import Dataset, train
 
-    coef = _ridge(design, own, y, weights, 0.1)
+    coef = _ridge(design, own, weights, 0.1)(y)
     left = (y - design.times(coef))[:, 0]
     # Faulty cells that look ordinary are still here. As many of the worst misses are let go.
     if (faulty := min(1 - weights.mean(), 0.3) if len(weights) else 0) > 0.01:
         weights = weights / (1 + (np.abs(left) / (1.5 * np.quantile(np.abs(left), 1 - faulty) + 1e-9)) ** 3)
-        coef = _ridge(design, own, y, weights, 0.1)
+        coef = _ridge(design, own, weights, 0.1)(y)
         left = (y - design.times(coef))[:, 0]
     if len(left) < 200 or not len(inputs):
         return Predictor(coef)
@@ -122,11 +142,16 @@ def _regression(design: Design, own: Mask, y: Floats, weights: Floats, plain: Fl
     return Predictor(coef, trees.free_dataset(), inputs)
 
 
-def _goal(alone: Verdicts, height: int) -> tuple[Floats, Floats]:
-    """What to predict in each row, and how far to trust it: the cell's expected value, if it was not erased."""
+def _goal(alone: Verdicts, height: int) -> tuple[Floats, Floats, Floats]:
+    """Per row: the cell's expected value, if it was not erased; how far to trust that; and 1 or -1 if it is a bound."""
     weigher, rows = alone.weigher, alone.cases.of_row[:height]
     accounts = {-1: alone.seen} | {k: alone.undone(k) for k in alone.cases.undone}
     chances = {k: alone.cautious[1 + k] * ~np.isnan(values) for k, values in accounts.items()}
+    sides = np.zeros(len(alone.seen))
+    for k, fault in enumerate(weigher.faults):
+        if isinstance(fault, Cap):
+            chances[-1] = chances[-1] + alone.cautious[1 + k]
+            sides += np.sign(fault.scale) * (alone.cautious[1 + k] > 0.5)
     trust = sum(chances.values(), np.full(len(alone.seen), 1e-9))
     if weigher.bins.edges is None:
         bins = Bins.of(weigher.sound, MAX_LEVELS)
@@ -138,7 +163,7 @@ def _goal(alone: Verdicts, height: int) -> tuple[Floats, Floats]:
         # Squared error on a skewed column would see only its tail: predict ranks instead.
         scale = z if abs(shares @ z**3) < 1.5 else np.sqrt(12) * (np.cumsum(shares) - shares / 2 - 0.5)
         scored = {k: np.interp(np.nan_to_num(values), support, scale)[:, None] for k, values in accounts.items()}
-    return (sum(chances[k][:, None] * scored[k] for k in accounts) / trust[:, None])[rows], trust[rows]
+    return (sum(chances[k][:, None] * scored[k] for k in accounts) / trust[:, None])[rows], trust[rows], sides[rows]
 
 
 def _nearest(points: Floats, centres: Floats) -> Ints:
@@ -172,16 +197,18 @@ class Prior:
     def fit(cls, context: Context, alone: Verdicts) -> tuple["Prior", Ints]:
         """The prior, and the strata of the rows that it was fitted on."""
         name, names = alone.weigher.column.name, context.smooth.encoder.schema.names
-        y, trust = _goal(alone, len(context.values))
+        y, trust, sides = _goal(alone, len(context.values))
         own, predictors = context.smooth.made_from(name), []
         for rows, design, plain in reversed(context.halves):
             some = np.flatnonzero(trust[rows] > 0.2)
             some = some[:: 1 + len(some) // FIT_ROWS]
-            problem = (design.take(some), own, y[rows[some]], trust[rows[some]])
+            design, at = design.take(some), rows[some]
+            goal = _uncensored(design, own, y[at], trust[at], sides[at]) if sides[at].any() else y[at]
+            problem = (design, own, goal, trust[at])
             if y.shape[1] > 1:
                 predictors.append(_discriminant(*problem))
             else:
-                inputs = _relevant(plain[some], y[rows[some], 0], names.index(name))
+                inputs = _relevant(plain[some], goal[:, 0], names.index(name))
                 predictors.append(_regression(*problem, plain[some], inputs))
         points = _points(predictors, context)
         count = int(np.clip(np.sqrt(trust.sum()) / 3, 1, MAX_STRATA))

@@ -8,6 +8,7 @@ import numpy as np
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit.quality import class_chances
 from fixfirst.models.losses import Softmax
+from fixfirst.strategies.learned.absences import Absences
 from fixfirst.strategies.learned.training import Training
 
 FIRST_PICKED, LATER_PICKED = 0.36, 0.2  # shares of a batch
@@ -105,6 +106,23 @@ class Suspicion:
             )
         return list(_in_turn(queues))
 
+    def absent(self, count: int) -> list[int]:
+        """For segments that all but lack a class, the row likeliest to be of it."""
+        if not self.training.encoder.classes:
+            return []
+        labels = class_chances(self.y) * self.labelled[:, None]
+        chances = self.training.loss.predict(self.eta) * (1 - labels)
+        absences = Absences.of(self.material.atlas, labels, str(self.training.work.schema.target))
+        tested: Ints = np.flatnonzero(~self.free)
+        found: list[int] = []
+        for _ in range(count):
+            absences.test(self.values.take(tested), chances[tested])
+            if (absence := absences.next()) is None:
+                break
+            tested = self._best(absence[0].holds(self.values) * chances[:, absence[1]], 1)
+            found += tested.tolist()
+        return found
+
     def influential(self, count: int) -> list[int]:
         """The rows that move the model most: g' H^-1 g."""
         design, curvature = self.training.rows.design, self.training.fit[1]
@@ -164,6 +182,7 @@ def picks(suspicion: Suspicion, size: int, first: bool, flagged: Sequence[int]) 
         outliers[::2],
         misfits[::2],
         suspicion.unconfirmed(),
+        suspicion.absent(count // 2),
         outliers[1::2],
         misfits[1::2],
         flagged,

@@ -12,6 +12,7 @@ from fixfirst.audit.correction import Correction, correct
 from fixfirst.audit.draws import Audit
 from fixfirst.audit.quality import Estimate
 from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, joined
+from fixfirst.faults.kinds.confusion import Confusion
 from fixfirst.faults.learning import Learning, with_text_repaired
 from fixfirst.faults.repairs import Versions
 from fixfirst.models.curvature import Curvature
@@ -182,7 +183,18 @@ class Training:
             directions.append(
                 curvature.solve(own[:, None] * (coef - coef[own].mean(axis=0) * (name in material.table.levels)))
             )
-        return directions
+        return directions + [curvature.solve(np.outer(level, output)) for level in self._merged() for output in outputs]
+
+    def _merged(self) -> list[Floats]:
+        """Where one level is nearly always recorded as another, the table cannot show how the two differ."""
+        names, found = np.array(self.encoder.names, object), []
+        for name, weigher in self.learning.repairs.weighers.items():
+            for fault, rates in zip(weigher.faults, weigher.rates, strict=True):
+                if isinstance(fault, Confusion) and rates.max() > 0.7 and name in self.encoder.terms:
+                    levels = self.learning.material.table.levels[name]
+                    truth, seen = (names == f"{name} = {levels[int(code)]}" for code in (fault.truth, fault.seen))
+                    found.append(1.0 * truth - seen)
+        return found[:3]
 
     def _uncleaned(self) -> Floats:
         values = self.learning.material.table
