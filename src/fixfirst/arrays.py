@@ -1,5 +1,6 @@
-"""Names for arrays, sums by group, and random numbers that belong to a row."""
+"""Names for arrays, work on groups, and random numbers that belong to a row."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -14,6 +15,16 @@ Mask = NDArray[np.bool_]
 def sums_by(groups: Ints, amounts: Floats, count: int = 0) -> Floats:
     """The sum of the amounts in each of at least `count` groups."""
     return np.bincount(groups, amounts, count).astype(np.float64, copy=False)
+
+
+def refined(groups: Ints, keys: Iterable[Ints]) -> tuple[Ints, Ints]:
+    """Groups, numbered from 0, split wherever one of the keys differs: each row's group, and a row of each group."""
+    for key in keys:
+        if key.any():
+            groups = np.unique(groups * (int(key.max()) + 1) + key, return_inverse=True)[1]
+    rows = np.empty(groups.max(initial=-1) + 1, np.int64)
+    rows[groups[::-1]] = np.arange(len(groups))[::-1]
+    return groups, rows
 
 
 def lottery(seed: int, purpose: str, rows: Ints) -> Floats:

@@ -181,9 +181,10 @@ def correct(
     steps = [[*problem.steps(own, (folds != fold) | ~audit.by_lot), other - own] for fold, own in enumerate(coefs)]
     mix, nats, noise = _mix(problem, coefs, steps)
     sureness = nats / max(noise, LEAST_NOISE)
-    if sureness <= GATE[0]:
+    unanswered = 1 - np.count_nonzero(audit.weights) / trial.height  # the other rows are trained on as they truly are
+    if sureness <= GATE[0] or not unanswered:
         return none
-    mix *= min(1.0, (sureness - GATE[0]) / (GATE[1] - GATE[0]))
+    mix *= unanswered * min(1.0, (sureness - GATE[0]) / (GATE[1] - GATE[0]))
     final = [*problem.steps(coef, np.ones(trial.count, bool)), other - coef]
     mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
     # The jackknife: the folds' steps scatter as the step itself errs, but for a factor.

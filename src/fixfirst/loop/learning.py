@@ -9,6 +9,7 @@ from itertools import takewhile
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
@@ -20,6 +21,7 @@ from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.texts import to_block
+from fixfirst.loop.threads import one_blas_thread
 from fixfirst.status import Status
 from fixfirst.strategies.base import Learner, Ledger, Lesson
 
@@ -77,7 +79,8 @@ class Learning:
                 lesson = self._learner.lesson(self._ledgers.of(state))
                 if self._latest is None or self._latest[0] < state.taught:
                     self._latest = state.taught, lesson
-            yield lesson
+            with one_blas_thread(self._libraries):
+                yield lesson
 
     def draw(self, size: int | None, most: int | None = None) -> Ints:
         """Draw a round and store it. If someone else hands out or answers one of its rows first, draw again."""
@@ -123,6 +126,11 @@ class Learning:
     @cached_property
     def _learner(self) -> Learner:
         return self._job.settings.strategy.start(self._job.work)
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        """Those that the learner has loaded."""
+        return ThreadpoolController()
 
     @cached_property
     def _ledgers(self) -> Ledgers:

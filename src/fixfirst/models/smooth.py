@@ -48,7 +48,8 @@ class Smooth:
         plain = self.encoder.design(values)
         width = plain.dense.shape[1]
         dense = np.empty((len(values), width + len(self.bent) + len(extra)), np.float32, order="F")
-        np.clip(plain.dense, self.low, self.high, out=dense[:, :width], casting="same_kind")
+        for at, (low, high) in enumerate(zip(self.low.tolist(), self.high.tolist(), strict=True)):
+            dense[:, at] = plain.dense[:, at].clip(low, high)
         for to, (at, knot) in enumerate(self.bent, width):
             np.maximum(dense[:, at] - np.float32(knot), 0, out=dense[:, to])
         for to, feature in enumerate(extra, width + len(self.bent)):

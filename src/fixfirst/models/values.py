@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fixfirst.arrays import Ints, Mask
+from fixfirst.tables.cells import distinct_cells
 from fixfirst.tables.schema import ROW, Block, Column
 
 DAY = 86_400_000  # milliseconds
@@ -25,18 +26,12 @@ def _extended(known: pl.Series, levels: pl.Series) -> pl.Series:
 def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints, pl.Series]:
     """Codes and levels. Only the distinct cells are parsed."""
     cells = block[column.name]
-    distinct = cells.unique().drop_nulls()
+    distinct, at = distinct_cells(cells)
     meanings = column.read(distinct.to_frame().select(column.text()).to_series() if column.numeric else distinct)
     levels = meanings.drop_nulls().unique().sort()
     if known is not None:
         levels = _extended(known, levels)
-    if levels.is_empty():
-        return np.full(len(cells), MISSING, np.int32), levels
-    if cells.dtype == pl.String:
-        at = cells.cast(pl.Enum(distinct)).to_physical()
-    else:
-        at = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
-    return np.append(positions(meanings, levels), np.int32(MISSING))[at.cast(pl.Int32).fill_null(-1).to_numpy()], levels
+    return np.append(positions(meanings, levels), np.int32(MISSING))[at], levels
 
 
 def positions(texts: pl.Series, levels: pl.Series) -> Ints:

@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 
+from fixfirst.arrays import Ints
 from fixfirst.tables.numbers import number_text
 
 EXACT = 2**53  # beyond this, Float64 skips integers
@@ -42,6 +43,13 @@ def text_cells(column: pl.Series) -> pl.Series:
     if dtype.is_nested() or dtype == pl.Object:
         return pl.Series(column.name, [_object_text(cell) for cell in column.to_list()], pl.String)
     return column.cast(pl.String)
+
+
+def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct cells in order, and each row's place among them; -1 for a null."""
+    distinct = cells.unique().drop_nulls().sort()
+    at = cells.cast(pl.Enum(distinct)).to_physical() if cells.dtype == pl.String else cells.rank("dense") - 1
+    return distinct, at.cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _object_text(cell: object) -> str | None:

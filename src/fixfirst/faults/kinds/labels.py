@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, refined
 from fixfirst.faults.segments import Segment, groups
 from fixfirst.models.values import Values
 
@@ -37,10 +37,7 @@ class Channel:
     @classmethod
     def of(cls, flips: tuple[Flip, ...], values: Values, classes: int) -> "Channel":
         by_flip = [groups(flip.segments, values) for flip in flips]
-        key = np.zeros(len(values), np.int64)
-        for flip, group in zip(flips, by_flip, strict=True):
-            key = key * (len(flip.segments) + 1) + group
-        _, first, of_row = np.unique(key, return_index=True, return_inverse=True)
+        of_row, first = refined(np.zeros(len(values), np.int64), by_flip)
         truth, seen = np.indices((classes, classes + 1))
         slots, owner = np.full((len(first), classes, classes + 1), -1), np.full((classes, classes + 1), -1)
         starts = np.cumsum([0, *(len(flip.log_odds) for flip in flips)])

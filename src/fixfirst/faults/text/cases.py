@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, refined
 from fixfirst.faults.text.misplacements import Cells, Move, Split
 from fixfirst.faults.text.offers import Offer
 from fixfirst.faults.text.polls import Poll, Settled
@@ -50,13 +50,7 @@ def find_cases(cells: Cells, weighers: Mapping[str, Weigher], moves: Sequence[Mo
 
 
 def _distinct(columns: list[Ints]) -> tuple[list[list[int]], Ints]:
-    which = np.zeros(len(columns[0]), np.int64)
-    first = which[:1]
-    for column in columns:
-        if column.any():
-            _, first, which = np.unique(
-                which * (int(column.max()) + 1) + column, return_index=True, return_inverse=True
-            )
+    which, first = refined(np.zeros(len(columns[0]), np.int64), columns)
     return np.column_stack([column[first] for column in columns]).tolist(), which
 
 

@@ -11,10 +11,10 @@ from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.faults.answers import Answers
+from fixfirst.tables.cells import distinct_cells
 from fixfirst.tables.schema import MISSING_MARKERS, Block, Column
 
 Item = TypeVar("Item")
@@ -116,13 +116,17 @@ class Vocabulary:
 def encode(block: Block, column: Column) -> tuple[Vocabulary, Ints]:
     """The column's vocabulary, and each row's place in it."""
     cells = block[column.name]
-    filled = cells.drop_nulls() if column.numeric else cells.filter(cells != "")
-    tally = filled.rename("cell").value_counts().sort("count", "cell", descending=[True, False])
-    texts = tally.select(pl.col("cell").alias(column.name)).select(column.text()).to_series()
-    counts = np.concatenate([[len(cells) - len(filled)], tally["count"].to_numpy()]).astype(np.int64)
-    places = pl.int_range(1, tally.height + 1, dtype=pl.Int32, eager=True)
-    codes = cells.replace_strict(tally["cell"], places, default=0, return_dtype=pl.Int32).fill_null(0)
-    return Vocabulary(["", *texts.to_list()], counts), codes.to_numpy()
+    distinct, at = distinct_cells(cells)
+    texts = (distinct.to_frame().select(column.text()).to_series() if column.numeric else distinct).to_list()
+    counts = np.bincount(at + 1, minlength=len(texts) + 1)
+    order = np.argsort(-counts[1:], kind="stable")
+    order = order[order != 0] if texts[:1] == [""] else order
+    places = np.zeros(len(texts) + 1, np.int32)
+    places[order] = np.arange(1, len(order) + 1)
+    filled = counts[1:][order]
+    return Vocabulary(["", *(texts[i] for i in order.tolist())], np.append(len(cells) - filled.sum(), filled)), places[
+        at
+    ]
 
 
 def texts(block: Block, columns: Sequence[Column]) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, refined
 from fixfirst.faults.discovery import as_floats
 from fixfirst.faults.kinds.base import Erasing, Reversible, ValueFault
 from fixfirst.faults.kinds.default import Cap
@@ -64,12 +64,7 @@ class Cases:
         distinct, value = np.unique(as_floats(values, name), return_inverse=True)
         strata = np.zeros(len(value), np.int64) if strata is None else strata
         by_fault = [groups(some, values) for some in segments]
-        key = value * (strata.max(initial=0) + 1) + strata
-        for some, group in zip(segments, by_fault, strict=True):
-            key = key * (len(some) + 1) + group
-        _, of_row = np.unique(key, return_inverse=True)
-        example = np.empty(of_row.max(initial=-1) + 1, np.int64)
-        example[of_row] = np.arange(len(of_row))
+        of_row, example = refined(value, [strata, *by_fault])
 
         def candidates(truth: Floats, slack: Floats | float = 0.0, likelihood: Floats | float = 1.0) -> Candidates:
             known = ~np.isnan(truth)

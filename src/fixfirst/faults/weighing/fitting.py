@@ -27,6 +27,7 @@ from fixfirst.models.values import Values
 TABLE_WORTH = 300
 DISPUTED = 2.0  # standard deviations by which the answers must differ from it, for the table to count half as much
 NEARLY_ALWAYS = 0.9  # a rate
+SETTLED = 0.004  # the share of the faulty cells that a round of fitting may still change
 WORK = 150_000  # cases times rounds of fitting
 FREE_ROUNDS = 3  # before the garrote: values that the first guess missed need these to be recognised as sound
 MAX_BINS = 48
@@ -152,9 +153,13 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
         return sums_by(at, counts * chances, len(ruler.support) + 1)[:-1]
 
     rounds = int(np.clip(WORK // len(counts), 8, 20 if settle > 1 else 10))
+    causes: Floats = np.zeros(1)
     for turn in range(rounds):
         verdicts, strict = weigher.weigh(cases, bins), turn >= FREE_ROUNDS or settle > 1
-        held = per_value(verdicts.causes[0])
+        held, moved = per_value(verdicts.causes[0]), np.abs(verdicts.causes - causes).sum(axis=0) @ counts
+        causes = verdicts.causes
+        if turn > max(FREE_ROUNDS, settle + 1) and moved < SETTLED * (1 - causes[0]) @ counts:
+            return verdicts
         faults = tuple(
             f.refitted(per_value(verdicts.causes[1 + k])) if isinstance(f, Erasing) else f
             for k, f in enumerate(weigher.faults)

@@ -1,5 +1,6 @@
 """Which flips a target has, and where: in segments, among close calls, or everywhere."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -31,29 +32,29 @@ def refit(earlier: Flips, rows: Labelled) -> Flips:
 
 def learn(flips: tuple[Flip, ...], coef: Floats, rows: Labelled, atlas: Atlas, target: str) -> Flips:
     """Fit from `coef`, a model of the labels as seen: once with flips anywhere, and once among close calls alone."""
-    start = Flips(flips, coef, usual_floors(rows))
-    anywhere = _anywhere(start, rows, atlas, target)
+    start, curvature = Flips(flips, coef, usual_floors(rows)), curvature_at(rows, coef)
     if all(flip.seen == rows.classes for flip in flips):
-        return anywhere
+        return _converged(start, rows, curvature)[0]
     likelier = (replace(f, log_odds=(min(f.log_odds[0] + 1, 0.0),)) if f.seen < rows.classes else f for f in flips)
-    close, _ = _converged(replace(start, flips=tuple(likelier), edge=(REACH[0], LOG_BLUR[0])), rows)
+    with ThreadPoolExecutor(1) as beside:
+        edged = replace(start, flips=tuple(likelier), edge=(REACH[0], LOG_BLUR[0]))
+        waiting = beside.submit(_converged, edged, rows, curvature)
+        anywhere, (close, _) = _anywhere(*_converged(start, rows, curvature), rows, atlas, target), waiting.result()
     by_answers = anywhere.answer_nats - close.answer_nats
     by_table = (anywhere.nats - close.nats) / rows.worth - by_answers
     # Any added freedom fits the table better where the model is off, so its word counts only by its logarithm.
     return close if by_answers + np.sign(by_table) * np.log1p(abs(by_table)) > CLOSE_NATS else anywhere
 
 
-def _converged(fitted: Flips, rows: Labelled) -> tuple[Flips, Curvature]:
-    for steps in (8, 40):
-        curvature = curvature_at(rows, fitted.coef)
-        fitted = fit(fitted, rows, curvature, steps)
-    return fitted, curvature
+def _converged(start: Flips, rows: Labelled, curvature: Curvature) -> tuple[Flips, Curvature]:
+    nearer = fit(start, rows, curvature, 8)
+    curvature = curvature_at(rows, nearer.coef)
+    return fit(nearer, rows, curvature, 40), curvature
 
 
-def _anywhere(start: Flips, rows: Labelled, atlas: Atlas, target: str) -> Flips:
+def _anywhere(fitted: Flips, curvature: Curvature, rows: Labelled, atlas: Atlas, target: str) -> Flips:
     """The table may add segments, and flips that no answer shows."""
-    flips, (fitted, curvature) = start.flips, _converged(start, rows)
-    specific = [flip for flip in flips if flip.truth != ANY and flip.seen < rows.classes]
+    specific = [flip for flip in fitted.flips if flip.truth != ANY and flip.seen < rows.classes]
     for flip in specific[:4]:
         fitted = _with_segments(fitted, flip, rows, curvature, atlas, target)
     for unshown in _unshown(fitted, rows) if specific else ():

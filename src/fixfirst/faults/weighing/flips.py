@@ -110,16 +110,16 @@ class Flips:
 
     def joint(self, design: Design, channel: Channel, seen: Ints) -> Joint:
         classes, scores = len(self.log_floors), design.times(self.coef)
-        modelled = loss_named("logistic", classes).predict(scores)
+        modelled = np.asfortranarray(loss_named("logistic", classes).predict(scores))  # short rows are slow in numpy
         before = modelled * (1 - self.floors.sum()) + self.floors
-        by_label = channel.matrices(self.log_odds).swapaxes(1, 2).reshape(-1, classes)
-        struck = by_label.take(channel.of_row * (classes + 1) + seen, axis=0)
+        by_class = channel.matrices(self.log_odds).swapaxes(0, 1).reshape(classes, -1)
+        struck = by_class.take(channel.of_row * (classes + 1) + seen, axis=1).T
         if not self.edge:
             return Joint(modelled, before, struck, struck, None, 0.0, 1.0)
         lead, leaders = _lead(scores)
         exposure = sigmoid((self.edge[0] - lead) * np.exp(-np.clip(self.edge[1], -4, 4)))
         exposure[seen == classes] = 1  # a label can go missing anywhere
-        passed = exposure * struck + (1 - exposure) * np.eye(classes + 1, classes).take(seen, axis=0)
+        passed = exposure * struck + (1 - exposure) * (seen == np.arange(classes)[:, None]).T
         return Joint(modelled, before, struck, passed, leaders, lead, exposure)
 
     def chances(self, values: Values, design: Design, seen: Ints) -> tuple[Floats, Floats, Channel]:
@@ -156,7 +156,7 @@ def _priors(start: Flips, rows: Labelled) -> Floats:
 def fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flips:
     classes, design, shape, size = rows.classes, rows.design, start.coef.shape, start.coef.size
     channel, penalties, worth = Channel.of(start.flips, rows.values, classes), rows.penalties[:, None], rows.worth
-    answered, ones = slice(len(design) - len(rows.truth), None), np.ones(classes)
+    answered = slice(len(design) - len(rows.truth), None)
     said = np.where(rows.truth[:, None] < 0, 1, np.eye(classes)[rows.truth] + SLIP)
     cell = channel.of_row * (classes + 1) + rows.seen
     (means, deviations), answer_nats = _priors(start, rows), 0.0
@@ -172,24 +172,24 @@ def fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flips
         nonlocal answer_nats
         now = start.moved(point)
         joint, floors = now.joint(design, channel, rows.seen), now.floors
-        shown = (joint.before * joint.passed) @ ones + 1e-300
+        shown = (joint.before * joint.passed).sum(axis=1) + 1e-300
         # `pull` is the log likelihood's slope in each class's term, before * passed. An answer adds the likelihood of
         # its class given the label seen, which is fair however the row was chosen.
-        agreed = (joint.before[answered] * joint.passed[answered] * said) @ ones + 1e-300
-        pull = np.repeat(1 / shown[:, None], classes, axis=1)
+        agreed = (joint.before[answered] * joint.passed[answered] * said).sum(axis=1) + 1e-300
+        pull = np.tile(1 / shown, (classes, 1)).T
         pull[answered] += worth * (said / agreed[:, None] - pull[answered])
         by_before, by_passed = pull * joint.passed, pull * joint.before
-        mean_pull = (by_before * joint.modelled) @ ones
-        slopes = ((1 - floors.sum()) * joint.modelled * (mean_pull[:, None] - by_before))[:, -shape[1] :]
+        mean_pull = (by_before * joint.modelled).sum(axis=1, keepdims=True)
+        slopes = (1 - floors.sum()) * joint.modelled[:, -shape[1] :] * (mean_pull - by_before[:, -shape[1] :])
         counts = tally(by_passed * joint.struck * joint.exposure)
         odds_slopes = per_slot(channel.matrices(now.log_odds) * counts.sum(axis=2, keepdims=True) - counts)
-        rest = [odds_slopes, floors * (np.vdot(by_before, joint.before) - by_before.sum(axis=0))]
+        rest = [odds_slopes, floors * ((by_before * joint.before).sum() - by_before.sum(axis=0))]
         if joint.leaders is not None:
             sharpness = np.exp(-np.clip(now.edge[1], -4, 4))
             # g (1 - g) (struck - [seen = k]) = g (struck - passed)
-            by_reach = -sharpness * joint.exposure * ((by_passed * (joint.struck - joint.passed)) @ ones)[:, None]
+            by_reach = -sharpness * joint.exposure * (by_passed * (joint.struck - joint.passed)).sum(axis=1)[:, None]
             slopes = slopes - by_reach * joint.leaders
-            rest.append(np.array([by_reach.sum(), np.vdot(by_reach, joint.lead - now.edge[0])]))
+            rest.append(np.array([by_reach.sum(), (by_reach * (joint.lead - now.edge[0])).sum()]))
         apart = (point[size:] - means) / deviations
         answer_nats = -float(np.log(agreed / shown[answered]).sum())
         value = (

@@ -6,6 +6,7 @@ that had seen a faulty cell would learn to expect it.
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -198,18 +199,21 @@ class Prior:
         """The prior, and the strata of the rows that it was fitted on."""
         name, names = alone.weigher.column.name, context.smooth.encoder.schema.names
         y, trust, sides = _goal(alone, len(context.values))
-        own, predictors = context.smooth.made_from(name), []
-        for rows, design, plain in reversed(context.halves):
+        own = context.smooth.made_from(name)
+
+        def predictor(half: tuple[Ints, Design, Floats]) -> Predictor:
+            rows, design, plain = half
             some = np.flatnonzero(trust[rows] > 0.2)
             some = some[:: 1 + len(some) // FIT_ROWS]
             design, at = design.take(some), rows[some]
             goal = _uncensored(design, own, y[at], trust[at], sides[at]) if sides[at].any() else y[at]
             problem = (design, own, goal, trust[at])
             if y.shape[1] > 1:
-                predictors.append(_discriminant(*problem))
-            else:
-                inputs = _relevant(plain[some], goal[:, 0], names.index(name))
-                predictors.append(_regression(*problem, plain[some], inputs))
+                return _discriminant(*problem)
+            return _regression(*problem, plain[some], _relevant(plain[some], goal[:, 0], names.index(name)))
+
+        with ThreadPoolExecutor(2) as threads:
+            predictors = list(threads.map(predictor, reversed(context.halves)))
         points = _points(predictors, context)
         count = int(np.clip(np.sqrt(trust.sum()) / 3, 1, MAX_STRATA))
         centres = _centres(points[:: 1 + len(points) // 8000], count)
