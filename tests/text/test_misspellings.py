@@ -38,6 +38,27 @@ def test_a_word_is_repaired_in_a_text_that_occurs_once(chance, slip, review, wro
     assert wrong(review(dirty, truth).cleaned(), truth) <= 0.15 * wrong(dirty, truth)
 
 
+def test_a_swarm_of_slips_is_not_taken_for_a_set_of_rare_values(chance, spoil, review, wrong):
+    keys = "qwertyuiop asdfghjkl zxcvbnm"
+
+    def fumbled(text):
+        beside = (keys[max(keys.index(c) - 1, 0) : keys.index(c) + 2].strip() for c in text)
+        return "".join(
+            chance.choice(near) if chance.random() < 0.25 else c for c, near in zip(text, beside, strict=True)
+        )
+
+    truth = pl.DataFrame({"trade": chance.choices(["electrician", "plumber", "roofer"], [20, 3, 1], k=3000)})
+    dirty = spoil(truth, "trade", 0.1, fumbled)
+    assert wrong(review(dirty, truth).cleaned(0.5), truth) <= 0.1 * wrong(dirty, truth)
+
+
+def test_a_text_in_capitals_gets_each_word_back_as_the_column_writes_it(chance, spoil, review, wrong):
+    names = ["River", "McCoy", "Tower", "NASA", "Winter", "Garden", "DeWitt", "Harbour", "Stone", "Crown", "Moon"]
+    truth = pl.DataFrame({"title": ["{} {} of the {} {}".format(*chance.sample(names, 4)) for _ in range(600)]})
+    dirty = spoil(truth, "title", 0.15, str.upper)
+    assert wrong(review(dirty, truth).cleaned(), truth) == 0
+
+
 def test_a_clean_table_comes_out_unchanged(truth, review):
     loop = review(truth, truth)
     assert loop.cleaned(0.5).equals(truth)

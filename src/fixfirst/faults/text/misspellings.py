@@ -149,6 +149,11 @@ def _replaced(text: str, word: str, meant: str) -> str:
     return WORD.sub(lambda match: meant if match[0] == word else match[0], text)
 
 
+def _fumbled(edits: Edits) -> bool:
+    """Many edits are one bout of bad typing, and no other text, if nearly all of them hit a nearby key."""
+    return sum("nearby" in edit.kind or edit.kind == "case" for edit in edits) >= 0.7 * len(edits)
+
+
 def slips_in(spelling: Spelling, checked: Checked) -> list[Edits]:
     """The corrections that look like slips put right. A valid value in place of another is not one."""
     tally = spelling.vocabulary.tally
@@ -157,7 +162,8 @@ def slips_in(spelling: Spelling, checked: Checked) -> list[Edits]:
         for seen, truth in checked.fixes
         if truth and seen not in checked.valid and spelling.may_be_slip(seen) and seen.lower() != truth.lower()
         if tally.get(seen, 1) <= max(1, tally.get(truth, 0) / 10)
-        if OSA.distance(seen, truth) <= max(1, len(truth) // 2) and len(edits := edits_between(truth, seen)) <= 2
+        if OSA.distance(seen, truth) <= max(1, len(truth) // 2)
+        if len(edits := edits_between(truth, seen)) <= 2 or _fumbled(edits)
     ]
 
 

@@ -31,6 +31,7 @@ FIRST_RATE = 0.02
 SIBLINGS = (0.03, 0.15)  # per real value, before the column shows more: those that differ in a letter, and in a digit
 HABIT = 0.02  # the share of slips that are made again and again, far beyond their expected number
 PLAIN_ODDS = 100.0  # of a slip that leaves no room for doubt
+SWARM, SWARMING = 20, 0.1  # so many texts, each with less than this first chance of being real, are mostly slips
 OCTAVES = 32
 
 _UNTAUGHT = Channel({})
@@ -104,6 +105,11 @@ class Speller:
         listed = [suspects[texts[place]] for place in at]
         corpus, real, self.rate = Corpus(texts), np.ones(len(texts)), FIRST_RATE
         real[at] = [min(0.7, 10 * s.cells / max(near.cells for near in s.neighbours)) for s in listed]
+        # A swarm of slips would vouch for each other as a language of their own, unless the channel is learned first.
+        swarm = [s for s, share in zip(listed, real[at].tolist(), strict=True) if share < SWARMING]
+        if len(swarm) >= SWARM:
+            self.edits = tally_edits((s.neighbours[0].edits, math.sqrt(s.cells)) for s in swarm)
+            self.rate = max(self.rate, self._rate(sum(s.cells for s in swarm)))
         for turn in range(ROUNDS):
             if turn == ROUNDS // 2:  # a slip has no siblings
                 self._unreal = {texts[place] for place in at if real[place] < 0.5}
@@ -200,10 +206,8 @@ def _nearest(texts: Sequence[str], targets: list[str], counts: Mapping[str, int]
             edits[cells <= np.array([counts.get(text, 1) for text in chunk])[:, None]] = most + 1
             first = edits.argmin(axis=1)
             fewest = edits[np.arange(len(chunk)), first][:, None]
-            # One more edit is worth it only for a far commoner text.
-            close = (edits <= most) & (
-                (edits == fewest) | ((edits == fewest + 1) & (cells > 20 * cells[first][:, None]))
-            )
+            # More edits are worth it only for a far commoner text: the nearest may itself be a slip for that.
+            close = (edits <= most) & ((edits == fewest) | (cells > 20 * cells[first][:, None]))
             near = defaultdict(list)
             for row, at in zip(*(part.tolist() for part in np.nonzero(close)), strict=True):
                 near[chunk[row]].append(choices[at])

@@ -1,5 +1,6 @@
 """One text that stands for another: a synonym, an abbreviation, another style, or a marker for an empty cell."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,16 +9,18 @@ from dataclasses import dataclass
 from rapidfuzz.distance import OSA
 
 from fixfirst.evidence.spelling import abbreviates, folded
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, is_gap, outline
+from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, is_gap, outline, spread
 from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
 from fixfirst.tables.schema import Column
 
 SURE = 200.0  # the odds of a text that always stands for the other
 MOST_LEVELS = 300  # the commonest texts, among which abbreviations are sought
+MOST_READ = 20_000  # texts, from which the case of words is learned
 EVIDENT = Prior(real=0.3, everywhere=0.7, patchy=0.03)  # the two texts resemble each other: one answer is enough
 ARBITRARY = Prior(real=0.004, everywhere=0.4, patchy=0.3)  # it takes two answers to believe it, and three to be sure
 UNLIKELY = Prior(real=1e-4, everywhere=0.02, patchy=0.95)  # most likely the commonest of many values behind the text
 CARRIED = Prior(real=0.02, everywhere=0.75, patchy=0.05)
+_WORD = re.compile(r"[^\W_][\w']*")
 _MARKER_NUMBERS = ("-1", "-99", "-999", "-9999")
 _MARKER_WORDS = ("na", "none", "nil", "unknown", "missing", "empty", "blank", "notavailable", "undefined", "")
 
@@ -44,6 +47,9 @@ def variants_in(column: Column, vocabulary: Vocabulary) -> Offers:
         if tally[commonest] > count:
             how = "marks" if text.lower() != commonest.lower() else "mixed" if text.istitle() else "case"
             found[text].append(Offer(style, commonest, min(10 * tally[commonest] / count, SURE), how))
+    recased = Fault(f"case:{name}", "style", name, "case", CARRIED, f"{name} is in the wrong letter case")
+    for text, new in _recased(vocabulary).items():
+        found[text] = found[text] or [Offer(recased, new, 20.0, "upper" if text.isupper() else "lower")]
     levels = [text for text in usual.values() if text not in found][:MOST_LEVELS]
     for text in levels:
         if text.endswith(".") or (text.isupper() and len(text) <= 4):
@@ -54,6 +60,30 @@ def variants_in(column: Column, vocabulary: Vocabulary) -> Offers:
     for text, wholes in _cut_short(tally).items():
         found[text] += [Offer(cut, full, min(2 * tally[full] / tally[text], SURE), str(len(text))) for full in wholes]
     return {text: offers for text, offers in found.items() if offers}
+
+
+def _recased(vocabulary: Vocabulary) -> dict[str, str]:
+    """In a column of mixed case, the texts in one case alone, with each word as the others write it."""
+
+    def mixed(text: str) -> bool:
+        return text.lower() != text != text.upper()
+
+    if 2 * sum(map(mixed, vocabulary.typical.elements())) < vocabulary.typical.total():
+        return {}
+    # A short or common text in capitals is more likely an acronym.
+    odd = [t for t in vocabulary.tally if (t.isupper() or t.islower()) and len(t) > 4 and not vocabulary.common(t)]
+    usual = spread(list(filter(mixed, vocabulary.tally)), MOST_READ) if odd else ()
+    words = Counter((at == 0, word) for text in usual for at, word in enumerate(_WORD.findall(text)))
+    forms = {(first, word.lower()): word for (first, word), _ in reversed(words.most_common())}
+    capitals = [
+        2 * sum(w[0].isupper() for f, w in words if f == first) > sum(f == first for f, _ in words) for first in (0, 1)
+    ]
+
+    def written(match: re.Match[str]) -> str:
+        first, word = match.start() == 0, match[0].lower()
+        return forms.get((first, word)) or (word.capitalize() if capitals[first] else word)
+
+    return {text: new for text in odd if (new := _WORD.sub(written, text)) != text}
 
 
 def _cut_short(tally: Mapping[str, int]) -> dict[str, list[str]]:
