@@ -115,3 +115,9 @@ def test_suggested_rules_are_the_same_piped_or_saved_and_replace_no_file(fixfirs
     fixfirst("rules repair dirty.csv -o repaired.csv --changes changes.csv")
     assert wrong("repaired.csv", "purpose") < wrong("dirty.csv", "purpose") / 5
     assert pl.read_csv("changes.csv")["source"].str.starts_with("rule: ").all()
+
+
+def test_predictions_keep_the_delimiter_of_the_new_rows(started):
+    pl.read_csv("dirty.csv").head(20).write_csv("new.csv", separator=";")
+    started("predict work new.csv -o predicted.csv")
+    assert "_prediction" in pl.read_csv("predicted.csv", separator=";").columns

@@ -235,3 +235,15 @@ def test_columns_named_like_ours(tmp_path, ending):
     assert read_batch(loop, tmp_path / f"b.{ending}", all_checked=True).row(1) == (1, None, "6", "k1", "yes", "1", "2")
     with pytest.raises(TableError, match="never written to"):
         write_batch(loop, ROWS, tmp_path / "t.csv")
+
+
+def test_a_formula_that_failed_is_no_answer(loop, tmp_path):
+    write_batch(loop, ROWS, tmp_path / "b.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "b.xlsx")
+    book.worksheets[0]["C3"] = "#N/A"
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(AnswerError, match="_row 1 has the error #N/A under 'age'"):
+        read_batch(loop, tmp_path / "b.xlsx")
+    book.worksheets[0]["B3"] = "skip"
+    book.save(tmp_path / "b.xlsx")
+    assert loop.submit(read_batch(loop, tmp_path / "b.xlsx")).skipped == 1

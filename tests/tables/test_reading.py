@@ -12,6 +12,7 @@ import xlsxwriter
 from fixfirst import read_table
 from fixfirst.errors import TableError
 from fixfirst.tables import limits
+from fixfirst.tables.names import matching
 from fixfirst.tables.source import Source
 
 CLEAN = 'zip,city,price\n01234,Zürich,1.10\n02139,"Paris, TX",12\n10001,NA,\n'
@@ -213,3 +214,23 @@ def test_limits(tmp_path, saved, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", "0" * 2000)
     with pytest.raises(TableError, match="unpacks to"):
         read_table(tmp_path / "bomb.xlsx")
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"])
+def test_a_formula_that_failed_reads_as_the_sheet_shows_it(tmp_path, error):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["n", "ratio"], [1, 1 / 3], [2], [3]], 2):
+            sheet.write_row(at, 1, row)
+        sheet.write_formula("C5", "=1/0", None, error)
+    assert read_table(tmp_path / "t.xlsx").rows() == [(1, str(1 / 3)), (2, error), (3, None)]
+
+
+def test_day_numbers_are_pointed_out(saved):
+    (note,) = Source.open(saved("Start date,update,due_date\n45322,45322,7\n45323,45323,8\n")).notes
+    assert "--role 'Start date=date'" in note
+
+
+def test_names_match_across_case_and_spacing():
+    wanted, names = ["creditScore", "loan_id", "q11"], ["Credit Score", "LOANID", "q1_1"]
+    assert matching(wanted, names) == {"creditScore": "Credit Score", "loan_id": "LOANID"}

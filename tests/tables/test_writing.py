@@ -46,6 +46,9 @@ def test_any_table_survives_the_round_trip(tmp_path, ending):
     "content",
     [
         ',a,a, b ,_row,*\n0,01234,NA,1.10,5,x\n1,"",,"a,b",6,y\n',
+        'name;price\nAl;1,5\n"B;o";2,5\n',
+        "name|price\nAl|1\nBo|2\n",
+        "\ufeffcity,price\nZürich,1\n",
         "39, State-gov, ?\n50, Private, x\n38, State-gov, x\n",
     ],
 )
@@ -123,3 +126,18 @@ def test_what_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(TableError, match="32,767"):
         write_table(pl.DataFrame({"a": ["x" * 40_000]}), tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_ending_decides_on_tabs(tmp_path):
+    (tmp_path / "in.csv").write_text("a;b\nx;1\n")
+    Source.open(tmp_path / "in.csv").export(tmp_path / "out.tsv", unchanged)
+    Source.open(tmp_path / "out.tsv").export(tmp_path / "out.csv", unchanged)
+    assert [(tmp_path / name).read_text() for name in ("out.tsv", "out.csv")] == ["a\tb\nx\t1\n", "a,b\nx,1\n"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet", "out"])
+def test_integers_of_128_bits_keep_every_digit(tmp_path, name):
+    signed, unsigned = pl.Series([-(2**127), 1], dtype=pl.Int128), pl.Series([2**128 - 1, 2], dtype=pl.UInt128)
+    table = pl.DataFrame({"signed": signed, "unsigned": unsigned}).with_columns(nested=pl.concat_list("signed"))
+    Source.open(table).export(tmp_path / name, unchanged)
+    assert read_table(tmp_path / name).drop("nested").equals(table.drop("nested").cast(pl.String))

@@ -1,6 +1,7 @@
 """`export` and `predict`: what the work has come to, as files."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,14 +99,15 @@ def predict(args: Args) -> None:
         fixfirst predict work new.csv -o predictions.csv
     """
     with working("Predicting"):
-        from fixfirst.tables.write import write_table
+        from fixfirst.tables.write import write_frames
 
         loop = open_work(args)
         source = open_table(args)
         for owner in (source, loop):
             check_outputs(owner, tables=[args.out])
         rows = source.frame()
-        write_table(rows.with_columns(**_predictions(loop.pipeline, rows)), args.out)
+        layout = replace(source.origin.layout, headers=(), headed=True)  # the new columns need their names
+        write_frames([rows.with_columns(**_predictions(loop.pipeline, rows))], args.out, layout)
     if args.json:
         say_json({"file": args.out, "rows": source.height})
     else:

@@ -14,6 +14,7 @@ from fixfirst.tables.locations import PathLike
 from fixfirst.tables.names import distinct_names, listed, matching
 from fixfirst.tables.read import WORKBOOKS, read_table
 from fixfirst.tables.schema import ANSWER, ROW
+from fixfirst.tables.workbook import ERRORS
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop
@@ -51,7 +52,19 @@ def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **option
     counts = (verdicts.fill_null("") != "") | all_checked
     for edited in (changed[c] for c in loop.check if c in cells):
         counts |= edited
+    vouched = ~verdicts.fill_null("").str.to_lowercase().is_in(["drop", "skip"])
+    for checked in (c for c in loop.check if c in cells):
+        _refuse_errors(reply[checked], changed[checked] & vouched, rows, name)
     return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply]).filter(counts)
+
+
+def _refuse_errors(cells: pl.Series, corrected: pl.Series, rows: pl.Series, name: str) -> None:
+    """A look-up that failed is no correction, and does not say that the value is missing."""
+    if len(failed := (corrected & cells.is_in(list(ERRORS.values()))).arg_true()):
+        raise AnswerError(
+            f"In {name}, {ROW} {rows[failed[0]]} has the error {cells[failed[0]]} under {cells.name!r}. Put the value "
+            f"there, clear the cell if it is truly missing, or put skip under {ANSWER!r}. Nothing was saved."
+        )
 
 
 def _has_guide(path: PathLike) -> bool:

@@ -1,6 +1,7 @@
 """From a column of any dtype to cells, and from a patch's text back to the column's dtype."""
 
 import json
+from typing import Any
 
 import polars as pl
 
@@ -43,6 +44,22 @@ def text_cells(column: pl.Series) -> pl.Series:
     if dtype.is_nested() or dtype == pl.Object:
         return pl.Series(column.name, [_object_text(cell) for cell in column.to_list()], pl.String)
     return column.cast(pl.String)
+
+
+def as_arrow(frame: pl.DataFrame) -> Any:
+    """Arrow has no 128-bit integers, and its decimals are a digit short of them, so they go as text."""
+    narrowed = {name: new for name, dtype in frame.schema.items() if (new := _arrow_dtype(dtype)) != dtype}
+    return frame.with_columns(frame[name].cast(dtype) for name, dtype in narrowed.items()).to_arrow()
+
+
+def _arrow_dtype(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List):
+        return pl.List(_arrow_dtype(dtype.inner))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_arrow_dtype(dtype.inner), dtype.size)
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _arrow_dtype(field.dtype) for field in dtype.fields})
+    return pl.String() if dtype in (pl.Int128, pl.UInt128) else dtype
 
 
 def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Ints]:

@@ -4,6 +4,7 @@ Arrow parses the body, for speed. It forgives a broken quote and cannot name a l
 any file that has quotes, and any that Arrow refuses.
 """
 
+import codecs
 import csv
 import io
 import re
@@ -56,7 +57,14 @@ def read_delimited(raw: bytes, name: str, options: ReadOptions) -> tuple[pl.Data
         body = pl.DataFrame(schema={str(at): pl.String for at in range(width)})
     frame, headers = table_of(body, table[0] if headed else None, options.names)
     named = headed or options.names is not None
-    return frame, Layout(headers, named, untyped=True, notes=notes_on(frame, records[:titles], named))
+    return frame, Layout(
+        headers,
+        named,
+        untyped=True,
+        notes=notes_on(frame, records[:titles], named),
+        delimiter="," if delimiter == "\t" else delimiter,  # tabs have an ending of their own
+        marked=raw.startswith(codecs.BOM_UTF8),
+    )
 
 
 def _as_utf8(raw: bytes, name: str, encoding: str | None) -> bytes:

@@ -1,6 +1,7 @@
 """Where the table starts in a sheet or a text file, and whether it has a header."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ Record = Sequence[str | None]
 
 _FIGURE = re.compile(r"[-+$€£]*\s?\.?\d[\d.,:/ TZ%eE+-]*")  # a number or a date
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b", re.IGNORECASE)
+_DATED = re.compile(r"(?<![A-Za-z])(?i:date)(?![a-z])|[a-z]Date(?![a-z])")
+_DAY_NUMBER = re.compile(r"[2-5]\d{4}(\.\d+)?")  # 1954 to 2064, as a spreadsheet counts days
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Layout:
     headed: bool = True
     untyped: bool = False  # the file had no types: its numbers are text
     notes: Sequence[str] = ()
+    delimiter: str = ","  # of a .csv export
+    marked: bool = False  # by a byte-order mark, without which Excel garbles UTF-8
 
 
 def _filled(record: Record) -> list[str]:
@@ -143,5 +148,13 @@ def notes_on(frame: pl.DataFrame, titles: Sequence[Record], headed: bool) -> lis
         if len(figures) > 1 and _filled(figures) and not re.search(r"\d", "".join(_filled(figures))):
             notes.append(
                 "The first row has no figures and looks like a row of units. If so, delete it or answer 'drop'."
+            )
+    for name in filter(_DATED.search, frame.columns):
+        if (cells := _filled(frame[name].head(HEAD).cast(pl.String).to_list())) and all(
+            map(_DAY_NUMBER.fullmatch, cells)
+        ):
+            notes.append(
+                f"{name!r} holds numbers such as {cells[0]}, which may be a spreadsheet's day numbers. They are read "
+                f"as dates only with --role {shlex.quote(f'{name}=date')}."
             )
     return notes

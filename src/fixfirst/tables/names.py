@@ -36,7 +36,9 @@ def listed(names: Iterable[object], most: int = 20) -> str:
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", normalize("NFKC", name).strip().casefold())
+    """Letters close up, so that `creditScore` is `Credit Score`. Digits do not: `q1_1` is not `q11`."""
+    spaced = re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", normalize("NFKC", name).strip().casefold())
+    return re.sub(r"(?<=[^\W\d]) (?=[^\W\d])", "", spaced)
 
 
 def matching(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:

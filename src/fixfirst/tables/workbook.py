@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import zipfile
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,9 +16,18 @@ from fixfirst.tables.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check
 from fixfirst.tables.names import listed
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import DTypeMap, ExcelReader
 
 DAY_ZERO = "1899-12-31"  # the date that a bare time of day is given
+ERRORS = {  # by the reader's name for each
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
 _CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # or it prints a line for every empty column
@@ -84,7 +94,7 @@ def _sheet(book: "ExcelReader", name: str, wanted: str | int | None) -> tuple[st
 
 def _read_sheet(book: "ExcelReader", sheet: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
     skip = max(options.skip_rows or 0, 0)
-    grid = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    grid = _texts(book, sheet)
     check_width(grid.width)
     records = grid.slice(skip, HEAD).rows()
     if not any(map(any, records)):
@@ -94,13 +104,30 @@ def _read_sheet(book: "ExcelReader", sheet: str, options: ReadOptions) -> tuple[
     first = skip + titles + headed
     body = grid.slice(first)
     if body.height:
-        typed = book.load_sheet(sheet, header_row=None, skip_rows=first, schema_sample_rows=None).to_polars()
+        # A guess at the type of a column with an error in it would lose that cell, or fail.
+        mixed: DTypeMap = {column.name: "string" for column in body if column.is_in(list(ERRORS.values())).any()}
+        typed = book.load_sheet(
+            sheet, header_row=None, skip_rows=first, schema_sample_rows=None, dtypes=mixed
+        ).to_polars()
         numbers = book.load_sheet(sheet, header_row=None, skip_rows=first, dtypes="float").to_polars()
         body = pl.DataFrame([_column(*readings) for readings in zip(body, typed, numbers, strict=True)])
     top = [cell and cell.removesuffix(" 00:00:00") for cell in records[titles]]
     frame, headers = table_of(body, top if headed else None, options.names)
     named = headed or options.names is not None
     return frame, Layout(headers, named, notes=notes_on(frame, records[:titles], named))
+
+
+def _texts(book: "ExcelReader", sheet: str) -> pl.DataFrame:
+    """Every cell as text; a formula's error as the sheet shows it, which is also how it is saved in CSV."""
+    cells, unread = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_arrow_with_errors()
+    grid, errors = pl.DataFrame(cells), defaultdict[int, dict[int, str]](dict)
+    for cell in unread.errors if unread else ():
+        if (kind := re.search(r"Error\((\w+)\)", cell.detail)) and kind[1] in ERRORS:
+            row, column = cell.position
+            errors[column][row] = ERRORS[kind[1]]
+    return grid.with_columns(
+        grid.to_series(at).scatter(list(shown), list(shown.values())) for at, shown in errors.items()
+    )
 
 
 def _column(texts: pl.Series, typed: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Writing tables. A file appears under its name whole, or not at all."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -16,13 +17,13 @@ from typing import Any
 import polars as pl
 
 from fixfirst.errors import TableError
-from fixfirst.tables.cells import text_cells
+from fixfirst.tables.cells import as_arrow, text_cells
 from fixfirst.tables.layout import Layout
 from fixfirst.tables.locations import PARQUET, PathLike, is_url
 from fixfirst.tables.pandas_frames import is_pandas, with_named_index
 from fixfirst.tables.xlsx import write_xlsx
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
@@ -82,7 +83,7 @@ def file_format(path: PathLike) -> tuple[str, str | None]:
     name = Path(str(path).lower())
     packing = name.suffix if name.suffix in _PACKED else None
     kind = name.with_suffix("").suffix if packing else name.suffix
-    if kind not in _DELIMITERS and (packing or kind not in (".xlsx", *PARQUET)):
+    if kind not in _DELIMITED and (packing or kind not in (".xlsx", *PARQUET)):
         raise TableError(
             f"The name {Path(path).name!r} tells no format. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
         )
@@ -99,7 +100,7 @@ def write_frames(frames: Iterable[pl.DataFrame], path: PathLike, layout: Layout)
             write_parquet(frames, str(partial))
         else:
             with _packed(partial, packing, Path(path).stem) as file:
-                _write_delimited(frames, file, _DELIMITERS[kind], layout)
+                _write_delimited(frames, file, layout.delimiter if kind == ".csv" else "\t", layout)
 
 
 def write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
@@ -107,7 +108,7 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
 
     with ExitStack() as stack:
         writer = None
-        for table in (frame.to_arrow() for frame in frames):
+        for table in map(as_arrow, frames):
             writer = writer or stack.enter_context(parquet.ParquetWriter(file, table.schema, compression="zstd"))
             writer.write_table(table)
 
@@ -131,6 +132,8 @@ def _packed(path: Path, packing: str | None, name: str) -> Iterator[Any]:
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], file: Any, delimiter: str, layout: Layout) -> None:
+    if layout.marked:
+        file.write(codecs.BOM_UTF8)
     for at, frame in enumerate(frames):
         if at == 0 and layout.headed:
             header = io.StringIO()
