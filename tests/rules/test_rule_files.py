@@ -163,6 +163,7 @@ def test_patterns_become_rules_that_clean_a_new_table():
     table = pl.DataFrame({"carat": [29.0, 0.3, 5000.0], "cut": ["Gud", "x", "Fair"]})
     assert Rules.parse(rules.to_toml()).repair(table).rows() == [(0.29, "Good"), (0.3, None), (5000.0, "Fair")]
     assert rules.names == ["words", "scale"]
+    assert "# Left out, since no rule can say it: about unsayable" in rules.to_toml()
 
 
 @pytest.mark.parametrize("text", ["it's", 'a "b"', "a\\1", "'''", "two\nlines", "x\x7f\x00y", "é😀", "end'", "$1"])

@@ -15,7 +15,7 @@ from fixfirst.rules.cleaner import Cleaner, bind
 from fixfirst.rules.entries import Entry, new_name, read_entries
 from fixfirst.rules.findings import Findings
 from fixfirst.rules.suggestions import suggest
-from fixfirst.rules.writing import document, entry_text
+from fixfirst.rules.writing import comment, document, entry_text
 from fixfirst.tables.roles import infer_schema
 from fixfirst.tables.schema import ROW, Block, Schema
 from fixfirst.tables.source import Source
@@ -57,10 +57,13 @@ class Rules:
 
     @classmethod
     def from_patterns(cls, patterns: Iterable[Pattern]) -> "Rules":
-        """Learned patterns as rules. One that was rejected, or that no rule can say, is left out."""
+        """Learned patterns as rules. One that was rejected is left out, and one that no rule can say is a comment."""
         texts, taken = [], set[str]()
         for pattern in patterns:
-            piece = {} if pattern.decision == "rejected" else pattern.to_rule() or {}
+            if pattern.decision == "rejected":
+                continue
+            if not (piece := pattern.to_rule() or {}):
+                texts.append(comment(f"Left out, since no rule can say it: {pattern.sentence}"))
             for heading, entries in piece.items():
                 for fields in entries:
                     name = new_name(fields.get("name") or pattern.key, taken)

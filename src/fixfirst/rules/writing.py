@@ -15,8 +15,12 @@ def document(entries: Iterable[str]) -> str:
     return "\n\n".join([f"version = {VERSION}", *entries]) + "\n"
 
 
+def comment(text: str) -> str:
+    return f"# {_CONTROL.sub(' ', text)}"
+
+
 def entry_text(heading: str, fields: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
-    lines = [f"# {_CONTROL.sub(' ', comment)}" for comment in comments]
+    lines = list(map(comment, comments))
     lines.append(f"[[{_key(heading)}]]")
     for key, value in fields.items():
         if isinstance(value, Mapping):
