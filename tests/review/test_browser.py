@@ -281,3 +281,13 @@ def test_a_killed_server_loses_nothing_and_its_successor_gives_the_downloads(pag
     assert pl.read_csv(files["loans-cleaned.csv"]).height == 399
     assert rows[0] in pl.read_csv(files["loans-changes.csv"])["row"]
     assert "1 dropped" in files["loans-report.html"].read_text(encoding="utf-8")
+
+
+def test_no_header_is_cut_short(page, scripted):
+    visit(
+        page,
+        scripted(
+            pl.DataFrame({"town": ["Leds", "York"] * 3} | {f"years_experience_{n}": list("abcdef") for n in range(9)})
+        ),
+    )
+    assert page.locator("#grid thead th").evaluate_all("all => all.every(th => th.scrollWidth <= th.clientWidth)")

@@ -38,6 +38,7 @@ def render(facts: Facts) -> Report:
         grounds=grounds(facts.status),
         figures=figures(facts.status),
         chart=quality_chart([*facts.history, facts.status], width=760, height=230),
+        narrow_chart=quality_chart([*facts.history, facts.status], width=330, height=180),
         changed_cells=cells.height,
         changed_rows=cells["row"].n_unique(),
         authorities=tallies.AUTHORITIES,

@@ -46,10 +46,11 @@ const widthOf = (text) => ruler.measureText((text || "empty").slice(0, 80).repla
 
 /** Widths are fixed for the batch, so that nothing shifts under the eye when a suggestion arrives. */
 function layOut() {
-  ruler.font = `500 13.5px ${getComputedStyle(grid).fontFamily}`;
-  const needed = store.table.columns.map(({ name }, column) =>
-    Math.max(widthOf(name) - PADDING / 4, ...rows().map((row) => widthOf(row.cells[column]))),
-  );
+  const { fontFamily } = getComputedStyle(grid);
+  ruler.font = `600 12.5px ${fontFamily}`;
+  const names = store.table.columns.map(({ name }) => widthOf(name));
+  ruler.font = `500 13.5px ${fontFamily}`;
+  const needed = names.map((width, column) => Math.max(width, ...rows().map((row) => widthOf(row.cells[column]))));
   clipped = needed.some((width) => width > WIDEST);
   const gutter = Math.ceil(GUTTER + 0.9 * ruler.measureText(whole(store.table.rows)).width);
   const widths = [gutter, ...needed.map((width) => Math.ceil(Math.max(NARROWEST, Math.min(WIDEST, width))))];
