@@ -26,6 +26,7 @@ FEWEST = 20  # audit rows
 HINT_NATS = 2.0  # no candidate is fitted unless the loose directions promise this much, or the rest seems to
 GATE = (1.0, 8.0)  # held-out nats, over their noise: no correction below the first, all of it from the second
 LEAST_NOISE = 0.3  # a small audit can miss the rows in which the repairs are no guide
+SLIPS = 0.01  # of the audit may be grossly wrong answers, so its largest gains count for no more than the next
 MIXING_STEPS = 5
 STRIDES = np.array([0.12, 0.25, 0.5, 0.75, 1.0])
 
@@ -124,7 +125,9 @@ def _gain(true_gains: Floats, foreseen: Floats, weights: Floats) -> tuple[Floats
     centred = control - control.mean(axis=-1, keepdims=True)
     c = np.clip((gains * centred).sum(axis=-1) / ((centred**2).sum(axis=-1) + 1e-12), 0, 1)
     calmed = gains - c[..., None] * control
-    return calmed.sum(axis=-1), calmed.var(axis=-1) / (gains.var(axis=-1) + 1e-300)
+    slips = 1 + int(SLIPS * np.count_nonzero(weights))
+    most = np.partition(calmed, -1 - slips, axis=-1)[..., -1 - slips, None]
+    return np.minimum(calmed, most).sum(axis=-1), calmed.var(axis=-1) / (gains.var(axis=-1) + 1e-300)
 
 
 def _mix(problem: _Problem, coefs: Sequence[Floats], steps: Sequence[Sequence[Floats]]) -> tuple[Floats, float, float]:
@@ -134,11 +137,17 @@ def _mix(problem: _Problem, coefs: Sequence[Floats], steps: Sequence[Sequence[Fl
     eta, slopes = true.scores(coefs), trial.loss.at(unseen.scores(coefs), unseen.y)[1]
     moves = np.stack([true.scores(candidate) for candidate in candidates])
     foreseen = np.stack([-unseen.by_row((slopes * unseen.scores(c)).sum(axis=1), trial.count) for c in candidates])
-    before, mix, best, noise = trial.loss.at(eta, true.y)[0], np.zeros(len(candidates)), 0.0, 1.0
+
+    def losses(scores: Floats) -> Floats:
+        """A class that the model all but rules out is more likely the reviewer's slip."""
+        plain = trial.loss.at(scores, true.y)[0]
+        return -np.log(np.exp(-plain) + SLIPS) if trial.classes else plain
+
+    before, mix, best, noise = losses(eta), np.zeros(len(candidates)), 0.0, 1.0
     corners = np.vstack([np.eye(len(candidates)), mix])
     for _ in range(MIXING_STEPS):
         tries = (mix + STRIDES[:, None, None] * (corners - mix)).reshape(-1, len(mix))
-        gains = np.stack([before - trial.loss.at(eta + np.tensordot(t, moves, 1), true.y)[0] for t in tries])
+        gains = np.stack([before - losses(eta + np.tensordot(t, moves, 1)) for t in tries])
         nats, left = _gain(true.by_row(gains.T, trial.count).T, tries @ foreseen, weights)
         if nats.max() < best + 0.05:
             break

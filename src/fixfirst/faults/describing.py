@@ -23,7 +23,6 @@ DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal
 SURE = 0.9
 EXAMPLES = 5
 ERASING = ("default", "missing", "noise", "rounding")
-LABEL_CAUTION = 0.75  # a power on a label's odds: far from its data, a linear model is surer than it should be
 
 
 def _proposals(
@@ -89,8 +88,7 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
         chances, owner, _ = _label_chances(weighed)
         at = np.flatnonzero(chances.sum(axis=1) > DOUBTFUL)
         best, doubt = chances[at].argmax(axis=1), np.minimum(chances[at].sum(axis=1), 1)
-        sure = np.clip(chances[at, best], 1e-9, 1 - 1e-9)
-        sure = np.minimum(sure, 1 / (1 + (1 / sure - 1) ** LABEL_CAUTION))
+        sure = labels.confidence(chances[at, best])
         codes = np.array([values.levels[labels.column.name].index_of(name) for name in labels.classes], float)
         why = _why(labels.keys, [_flip_words(repairs, flip) for flip in labels.fitted.flips], owner[at, best])
         found.append(_proposals(values, labels.column, at, codes[best], sure, doubt, why))

@@ -14,6 +14,7 @@ from fixfirst.tables.schema import Column
 
 KINDS = (affine, curved, default, confusion, rounding)
 PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but little of its usual size
+MOST_DEFAULTS = 2  # levels that stand in for others; more, and the column simply gets levels at random
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 
 
@@ -67,10 +68,24 @@ class Discovery:
     real_gaps: float  # the share of empty cells that are truly empty
 
 
+def _account(left: Corrections) -> list[tuple[ValueFault, Ints]]:
+    """Take the fault that saves most over noise, set its corrections aside, and repeat. Each comes with its answers."""
+    found: list[tuple[ValueFault, Ints]] = []
+    for _ in range(MAX_FAULTS):
+        findings = [finding for kind in KINDS if len(left) and (finding := kind.find(left)) and finding.nats > 0]
+        if not findings:
+            break
+        best = max(findings, key=lambda finding: finding.nats)
+        found.append((best.fault, left.at[best.matched]))
+        left = left.only(~best.matched)
+    others = [(fault, at) for fault, at in found if not isinstance(fault, default.Default)]
+    return others if left.levels is not None and len(found) - len(others) > MOST_DEFAULTS else found
+
+
 def discover(
     column: Column, table: Values, answers: Sequence[Values], usable: Mask, stands_for: Floats
 ) -> Discovery | None:
-    """Take the fault that saves most over noise, set its corrections aside, and repeat. What is left is noise.
+    """Gaps first, then the faults that explain most. What is left is noise.
 
     `answers` are the answered rows as typed, as seen once their text is repaired, and as they truly are.
     """
@@ -94,12 +109,8 @@ def discover(
 
     if (filled := np.isnan(left.seen)).any():
         left = explain(default.gap(left), filled)
-    for _ in range(MAX_FAULTS):
-        findings = [found for kind in KINDS if len(left) and (found := kind.find(left)) and found.nats > 0]
-        if not findings:
-            break
-        best = max(findings, key=lambda finding: finding.nats)
-        left = explain(best.fault, best.matched)
+    for fault, at in _account(left):
+        left = explain(fault, np.isin(left.at, at))
     for fault, matched in noise.find(left) if len(left) else ():
         explain(fault, matched)
     exact = [

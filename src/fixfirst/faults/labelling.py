@@ -12,6 +12,7 @@ from fixfirst.faults.kinds.default import Default
 from fixfirst.faults.kinds.labels import ANY, Flip
 from fixfirst.faults.material import Material
 from fixfirst.faults.weighing import flip_search
+from fixfirst.faults.weighing.fitting import BENEFIT
 from fixfirst.faults.weighing.flips import Flips, Labelled
 from fixfirst.faults.weighing.second_opinion import SecondOpinion
 from fixfirst.models.design import Design
@@ -21,6 +22,9 @@ from fixfirst.models.smooth import Smooth
 from fixfirst.models.solver import minimise
 from fixfirst.models.values import Values, positions
 from fixfirst.tables.schema import Column
+
+SURE, SUREST = 0.8, 0.95
+CAUTION = 0.75  # a power on the odds
 
 
 def class_names(material: Material) -> pl.Series:
@@ -64,6 +68,8 @@ class LabelWeigher:
     tells: tuple[tuple[str, float], ...]  # stand-ins in other columns: that a value was lost may itself tell the class
     fitted: Flips
     second: SecondOpinion | None = None
+    record: float = 1.0  # how far the flips that it was sure of came true in the answers
+    proven: float = 1.0  # the chance, by the answers alone, that one of its surest flips is right
 
     @classmethod
     def learn(cls, material: Material, drawn: Values) -> "LabelWeigher | None":
@@ -98,7 +104,17 @@ class LabelWeigher:
         seen = rows.seen[answered]
         before, after, channel = fitted.chances(rows.values.take(answered), rows.design.take(answered), seen)
         second = SecondOpinion.of(before, after, seen, channel.owner.T[seen], rows.truth, len(fitted.flips))
-        return replace(self, fitted=fitted, second=second)
+        claims = (after * (channel.owner.T[seen] >= 0))[rows.truth >= 0]
+        sure, right = claims.max(axis=1), claims.argmax(axis=1) == rows.truth[rows.truth >= 0]
+        record = min((right[sure > SURE].sum() + BENEFIT) / (sure[sure > SURE].sum() + BENEFIT), 1.0)
+        proven = (right[sure > SUREST].sum() + 1) / ((sure > SUREST).sum() + 2)  # Laplace's rule of succession
+        return replace(self, fitted=fitted, second=second, record=float(record), proven=float(proven))
+
+    def confidence(self, chances: Floats) -> Floats:
+        """What to tell the user of a flip with this chance. Far from its data, a model is surer than it should be."""
+        odds_against = (1 / np.clip(chances, 1e-9, 1 - 1e-9) - 1) ** CAUTION
+        sure: Floats = np.minimum(np.minimum(chances, 1 / (1 + odds_against)) * self.record, max(self.proven, SURE))
+        return sure
 
     def _labelled(self, material: Material, drawn: Values) -> Labelled:
         seen, target = material.evidence.values, self.column.name

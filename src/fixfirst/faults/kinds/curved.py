@@ -71,21 +71,24 @@ class Curved(Reversible):
 
 
 def find(corrections: Corrections) -> Finding | None:
-    if corrections.column.role != "number" or corrections.levels is not None or len(corrections) < 2:
+    if corrections.column.role != "number" or corrections.levels is not None or len(corrections) < 3:
         return None
     seen, truth, spread = corrections.seen, corrections.truth, corrections.sound.ruler.spread
     product = float(np.median(seen * truth))
     options = [(curve, 1.0, COST) for curve in CURVES]
     options += [(RECIPROCAL, float(f"{product:.{n}g}"), COST + n * COST_PER_DIGIT) for n in range(1, 7) if product]
     with np.errstate(all="ignore"):
-        misses = np.abs(np.array([factor * curve.forward(truth) for curve, factor, _ in options]) - seen)
+        struck, beside = (
+            np.array([factor * curve.forward(truth + move) for curve, factor, _ in options]) for move in (0, spread / 3)
+        )
     step = steps(spread)[decimals(seen)] + 2e-9 * np.abs(seen)
-    # A cell that ends in zeros shows fewer decimals than it was rounded to, so a curve must explain most of the move.
-    fits = (misses <= step / 2) & (misses <= np.abs(seen - truth) / 4)
+    fits = np.abs(struck - seen) <= np.minimum(step / 2, np.abs(seen - truth) / 4)
+    # A curve that rounds every value to much the same cell, say to zero, is a default and cannot be undone.
+    fits &= np.abs(beside - struck) > step[fits.any(axis=0)].min(initial=np.inf)
     nats = saving(fits, corrections.by_chance()) - [cost for _, _, cost in options]
     best = int(np.argmax(nats))
     (curve, factor, _), matched = options[best], fits[best]
-    if len(np.unique(seen[matched])) < 2:
+    if len(np.unique(seen[matched])) < 3:
         return None
     words = curve.words.replace("@", f"{factor:g}")
     key, finest = f"{corrections.column.name}:{words}", float(step[matched].min())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Ints, Mask
+from fixfirst.arrays import Ints, Mask, lottery
 from fixfirst.audit.trial import Encoded, fold_of
 from fixfirst.faults.describing import propose
 from fixfirst.faults.labelling import class_of
@@ -19,7 +19,7 @@ from fixfirst.strategies.base import WEIGHT
 from fixfirst.strategies.learned.distrust import Distrust
 from fixfirst.tables.schema import ROW, Block
 
-SLIGHT = 0.01  # a class with less chance than this gets no row of its own in a training set
+SLIGHT = 0.05  # in a training set, a class with less chance than this gets that weight or no row, by lot
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,8 @@ class Versioner:
         versions, repairs = self.versions(block), self.proposer.repairs
         target = str(repairs.schema.target)
         if versions.chances is not None and repairs.classes is not None:
-            chances = versions.chances * (versions.chances >= SLIGHT)
+            tickets = lottery(self.seed, "slight", versions.values.rows)[:, None]
+            chances = np.maximum(versions.chances, SLIGHT) * (versions.chances >= SLIGHT * tickets)
             at, classes = np.nonzero(chances)
             weights = versions.weights[at] * chances[at, classes] / chances.sum(axis=1)[at]
             versions = versions.take(at)
