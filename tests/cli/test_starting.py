@@ -91,3 +91,16 @@ def test_review_of_a_mistyped_folder_says_so(fixfirst):
 def test_the_demo_can_be_reviewed(fixfirst, served):
     assert "truth.csv" in fixfirst("demo --review").out
     assert served[0][0].target == "defaulted"
+
+
+def test_a_names_file_names_the_columns(fixfirst):
+    Path("t.data").write_text("39, red, yes\n50, blue, no\n41, red, no\n" * 10)
+    Path("t.names").write_text("| Made up. Note: small.\nyes, no.\n\nage: continuous.\ncolour: red,\n blue. | few\n")
+    Path("prose.names").write_text("Title: a table. It is small. It has colours.\n")
+    assert "--names t.names" in fixfirst.error("start t.names")
+    assert "does not list the classes" in fixfirst.error("start t.data --names prose.names")
+    assert "Cannot read absent.names" in fixfirst.error("start t.data --names absent.names")
+    for _ in range(2):  # the second time, it resumes
+        fixfirst("start t.data --names t.names --target class --dir work")
+    fixfirst("export work -o out.csv")
+    assert Path("out.csv").read_text().startswith("age,colour,class\n39, red, yes\n")

@@ -234,3 +234,10 @@ def test_day_numbers_are_pointed_out(saved):
 def test_names_match_across_case_and_spacing():
     wanted, names = ["creditScore", "loan_id", "q11"], ["Credit Score", "LOANID", "q1_1"]
     assert matching(wanted, names) == {"creditScore": "Credit Score", "loan_id": "LOANID"}
+
+
+def test_given_names_replace_no_row_in_silence(saved):
+    path = saved("Al,39\nBo,50\nCy,41\n")
+    assert "--no-header keeps it" in Source.open(path, names=["who", "age"]).notes[0]
+    kept = Source.open(path, names=["who", "age"], header=False)
+    assert (kept.height, kept.notes) == (3, [])

@@ -75,7 +75,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--delimiter", metavar="CHAR", help="such as ';', or tab")
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-    group.add_argument("--names", type=lambda names: names.split(","), metavar="A,B", help="names for the columns")
+    group.add_argument("--names", type=_names, metavar="A,B", help="names for the columns, or a .names file")
     group.add_argument("--skip-rows", type=whole_number(0), metavar="N", help="lines to pass over at the top")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
 
@@ -129,6 +129,10 @@ def chance(text: str) -> float:
     if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or float(text) > 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.9")
     return float(text)
+
+
+def _names(text: str) -> str | list[str]:
+    return text if text.lower().endswith(".names") and "," not in text else text.split(",")
 
 
 def _role(text: str) -> tuple[str, str]:

@@ -15,7 +15,17 @@ from typing import NoReturn
 import polars as pl
 
 from fixfirst.errors import TableError
-from fixfirst.tables.layout import HEAD, Layout, ReadOptions, has_header, notes_on, table_of, title_rows, usual_width
+from fixfirst.tables.layout import (
+    HEAD,
+    Layout,
+    ReadOptions,
+    has_header,
+    notes_on,
+    replaced_header,
+    table_of,
+    title_rows,
+    usual_width,
+)
 from fixfirst.tables.limits import MAX_CELL_BYTES, check_width, refuse_long_cell
 
 DELIMITERS = (",", "\t", ";", "|")
@@ -55,13 +65,14 @@ def read_delimited(raw: bytes, name: str, options: ReadOptions) -> tuple[pl.Data
         )
     else:
         body = pl.DataFrame(schema={str(at): pl.String for at in range(width)})
-    frame, headers = table_of(body, table[0] if headed else None, options.names)
+    top = table[0] if headed else None
+    frame, headers = table_of(body, top, options.names)
     named = headed or options.names is not None
     return frame, Layout(
         headers,
         named,
         untyped=True,
-        notes=notes_on(frame, records[:titles], named),
+        notes=[*replaced_header(top, options), *notes_on(frame, records[:titles], named)],
         delimiter="," if delimiter == "\t" else delimiter,  # tabs have an ending of their own
         marked=raw.startswith(codecs.BOM_UTF8),
     )

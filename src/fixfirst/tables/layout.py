@@ -120,12 +120,20 @@ def table_of(body: pl.DataFrame, top: Record | None, names: Sequence[str] | None
     frame, headers = body[:, kept], [headers[at] for at in kept]
     if names is not None:
         if len(names) != frame.width:
-            raise TableError(f"{len(names)} names were given for {frame.width} columns. Give one for each, in order.")
+            given = "1 name was" if len(names) == 1 else f"{len(names)} names were"
+            raise TableError(f"{given} given for {frame.width} columns. Give one for each, in order.")
         headers = list(names)
     if frame.width and all(column.has_nulls() for column in frame):
         frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     frame.columns = distinct_names([header.strip() for header in headers], reserved=())
     return frame, headers
+
+
+def replaced_header(top: Record | None, options: ReadOptions) -> list[str]:
+    """Names are mostly given for a file with no header, so a wrong guess would cost a row that nobody misses."""
+    if top is None or options.names is None or options.header is not None:
+        return []
+    return [f"Took the first row ({listed(_filled(top), 3)}) for a header, and replaced it; --no-header keeps it."]
 
 
 def notes_on(frame: pl.DataFrame, titles: Sequence[Record], headed: bool) -> list[str]:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from fixfirst.tables.layout import Layout, ReadOptions
 from fixfirst.tables.limits import FREELY_UNPACKED, MAX_PACKING, MAX_TEXT_BYTES
 from fixfirst.tables.locations import PARQUET, PathLike, files_at, located, open_file
 from fixfirst.tables.names import listed
+from fixfirst.tables.names_file import ENDING, read_names
 from fixfirst.tables.parquet import ParquetFile, describe, read_all
 from fixfirst.tables.workbook import read_workbook
 
@@ -40,6 +42,8 @@ def read_options(options: dict[str, Any]) -> ReadOptions:
     known = [field.name for field in fields(ReadOptions)]
     if unknown := sorted(set(options) - set(known)):
         raise TableError(f"{listed(unknown)} is no option for reading a table. The options are {listed(known)}.")
+    if isinstance(names := options.get("names"), str | os.PathLike):
+        options = options | {"names": read_names(names)}
     return ReadOptions(**options)
 
 
@@ -51,6 +55,10 @@ def parquet_files(location: str) -> list[ParquetFile]:
 def read_file(location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
     name = PurePosixPath(location).name
     suffix = PurePosixPath(name.lower()).suffix
+    if suffix == ENDING:
+        raise TableError(
+            f"{name} describes a table's columns. Give the table, such as a .data file, with --names {name}."
+        )
     if suffix in _OTHER_FORMATS:
         raise TableError(f"{name} is in a format that is not read. Save the table as CSV, TSV, Parquet or xlsx.")
     try:

@@ -11,7 +11,16 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.tables.cells import EXACT, text_cells
-from fixfirst.tables.layout import HEAD, Layout, ReadOptions, has_header, notes_on, table_of, title_rows
+from fixfirst.tables.layout import (
+    HEAD,
+    Layout,
+    ReadOptions,
+    has_header,
+    notes_on,
+    replaced_header,
+    table_of,
+    title_rows,
+)
 from fixfirst.tables.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_width
 from fixfirst.tables.names import listed
 
@@ -111,10 +120,11 @@ def _read_sheet(book: "ExcelReader", sheet: str, options: ReadOptions) -> tuple[
         ).to_polars()
         numbers = book.load_sheet(sheet, header_row=None, skip_rows=first, dtypes="float").to_polars()
         body = pl.DataFrame([_column(*readings) for readings in zip(body, typed, numbers, strict=True)])
-    top = [cell and cell.removesuffix(" 00:00:00") for cell in records[titles]]
-    frame, headers = table_of(body, top if headed else None, options.names)
+    top = [cell and cell.removesuffix(" 00:00:00") for cell in records[titles]] if headed else None
+    frame, headers = table_of(body, top, options.names)
     named = headed or options.names is not None
-    return frame, Layout(headers, named, notes=notes_on(frame, records[:titles], named))
+    notes = [*replaced_header(top, options), *notes_on(frame, records[:titles], named)]
+    return frame, Layout(headers, named, notes=notes)
 
 
 def _texts(book: "ExcelReader", sheet: str) -> pl.DataFrame:
