@@ -67,3 +67,19 @@ def test_a_file_with_no_rules_does_not_pass_in_silence():
 def test_a_listed_value_matches_however_its_accent_is_stored():
     rules = Rules.parse("[[vocabulary]]\ncolumn = 'city'\nvalues = ['Zu\u0308rich']")
     assert rules.check(pl.DataFrame({"city": ["Z\u00fcrich", "Zu\u0308rich"]})).ok
+
+
+def test_headers_in_another_case_and_spacing_give_the_same_repairs():
+    rules = Rules.parse("""
+[[rule]]
+when = "upper(home_town) <> 'year' AND year(date('2020-01-01')) > year"
+check = '"year" > 0'
+repair.year = ["-year"]
+[[dependency]]
+given = ["zip"]
+column = "home_town"
+""")
+    table = pl.DataFrame({"year": [-5, 7, 8], "home_town": ["Ely", "Ely", "Rye"], "zip": ["a", "a", "a"]})
+    shouted = rules.repair(table.rename({"year": "YEAR", "home_town": "Home Town", "zip": "Zip"}))
+    assert shouted.columns == ["YEAR", "Home Town", "Zip"]
+    assert shouted.rows() == rules.repair(table).rows() == [(5, "Ely", "a"), (7, "Ely", "a"), (8, "Ely", "a")]

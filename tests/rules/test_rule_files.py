@@ -59,7 +59,7 @@ def test_all_that_does_not_fit_the_table_is_reported_at_once():
         check = "age > 0"
         repair.age = ["'unknown'"]
         [[vocabulary]]
-        column = "City"
+        column = "citty"
     """)
     with pytest.raises(RuleError) as caught:
         rules.check(pl.DataFrame({"age": [1], "hours-per-week": [2], "city": ["Oslo"]}))

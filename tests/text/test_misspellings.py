@@ -59,6 +59,13 @@ def test_a_text_in_capitals_gets_each_word_back_as_the_column_writes_it(chance, 
     assert wrong(review(dirty, truth).cleaned(), truth) == 0
 
 
+def test_accepted_misspellings_make_rules_that_mend_new_slips_too(truth, spoil, slip, review, wrong):
+    loop = review(spoil(truth, "trade", 0.1, slip), truth)
+    for pattern in loop.patterns():
+        loop.accept(pattern)
+    assert wrong(loop.accepted_rules().repair(spoil(truth, "trade", 0.1, slip)), truth) == 0
+
+
 def test_a_clean_table_comes_out_unchanged(truth, review):
     loop = review(truth, truth)
     assert loop.cleaned(0.5).equals(truth)

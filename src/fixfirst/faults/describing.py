@@ -100,8 +100,7 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
 
 
 def _about(rows: float) -> str:
-    count = round(float(f"{rows:.2g}"))
-    return f"about {count:,} rows" if count > 1 else "about 1 row"
+    return f"about {round(float(f'{rows:.2g}')):,} rows"
 
 
 def _sentence(words: str, rows: float, segments: Sequence[Segment], hits: Floats, values: Values) -> str:
@@ -152,7 +151,7 @@ def patterns(learning: Learning) -> list[Pattern]:
     for key, kind, columns, words, segments, hits, rule in _accounts(weighed):
         shown = np.flatnonzero(learning.examples.get(key, np.zeros(0, bool)))
         rows = max(hits.sum() * scale, len(shown))
-        if rows < 0.5:
+        if rows < 1.5:  # the answer that showed it, and no other row
             continue
         column, answers, sample = material.schema[columns[0]], learning.answers, learning.study.sample
         before, after = (part[shown[:2]].select(column.text()).to_series() for part in (answers.seen, answers.truth))

@@ -109,8 +109,8 @@ def discover(
 
     if (filled := np.isnan(left.seen)).any():
         left = explain(default.gap(left), filled)
-    for fault, at in _account(left):
-        left = explain(fault, np.isin(left.at, at))
+    for fault, shown in _account(left):
+        left = explain(fault, np.isin(left.at, shown))
     for fault, matched in noise.find(left) if len(left) else ():
         explain(fault, matched)
     exact = [

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from fixfirst.errors import RuleError
 from fixfirst.rules.formulas import try_alone
-from fixfirst.rules.sql import columns_in, literal, parse
+from fixfirst.rules.sql import columns_in, literal, parse, renamed
+from fixfirst.tables.names import matching
 
 VERSION = 1
 MAX_MISTAKES = 100  # as many as anyone reads
@@ -61,6 +62,23 @@ class Entry(BaseModel):
         texts = [fields[key] for key in ("when", "check") if key in fields] + [t for c in repairs.values() for t in c]
         named = [name for key in ("column", "given", "columns", "using") for name in _listed(fields.get(key, []))]
         return list(dict.fromkeys([*named, *repairs, *(name for text in texts for name in columns_in(parse(text)))]))
+
+    def among(self, columns: Sequence[str]) -> Self:
+        """With the names that it uses as these columns spell them, in case and spacing."""
+        names = {old: new for old, new in matching(self.mentions(), columns).items() if old != new}
+        if not names:
+            return self
+        fields = self.model_dump(exclude_none=True)
+        for key, value in fields.items():
+            if key in ("when", "check"):
+                fields[key] = renamed(value, names)
+            elif key == "column":
+                fields[key] = names.get(value, value)
+            elif key in ("given", "columns", "using"):
+                fields[key] = [names.get(name, name) for name in value]
+            elif key == "repair" and isinstance(value, dict):
+                fields[key] = {names.get(name, name): [renamed(text, names) for text in value[name]] for name in value}
+        return self.model_copy(update=fields)
 
     @property
     def learns(self) -> bool:

@@ -84,7 +84,6 @@ def column_named(name: str, schema: Schema) -> Column:
         return schema[name]
     starting = [other for other in schema.names if other.startswith(f"{name}-")]
     close = starting or get_close_matches(name, schema.names, n=1)
-    close = [other for other in schema.names if other.casefold() == name.casefold()] or close
     hint = f"it has {listed(schema.names)}, and in SQL text goes in 'single quotes'"
     if close:
         hint = f"did you mean {identifier(close[0])}?"

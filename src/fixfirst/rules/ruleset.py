@@ -95,13 +95,13 @@ class Rules:
 
     def cleaner(self, sample: Block, schema: Schema) -> Cleaner:
         """The rules fitted on a sample of a table's cells, to be applied block by block."""
-        return Cleaner.fit(self.entries, sample, schema)
+        return Cleaner.fit(self._for(schema), sample, schema)
 
     def check(self, table: Any, **options: Any) -> Findings:
         """Which cells fail which rules. Nothing is repaired."""
         source, sample, schema = _open(table, block_rows=CHECK_ROWS, **options)
         whole = _whole(source) if self._learns else None
-        return Findings.of(source, schema, bind(self.entries, schema, sample, whole))
+        return Findings.of(source, schema, bind(self._for(schema), schema, sample, whole))
 
     def repair(self, table: Any, **options: Any) -> Any:
         """The table with the rules' repairs, as the kind of frame that went in. The table itself is not changed."""
@@ -127,6 +127,9 @@ class Rules:
     def _learns(self) -> bool:
         """A majority needs every group, and a sample would miss the small ones."""
         return any(entry.learns for entry in self.entries)
+
+    def _for(self, schema: Schema) -> list[Entry]:
+        return [entry.among(schema.names) for entry in self.entries]
 
     def _fit(self, table: Any, options: Mapping[str, Any]) -> tuple[Source, Cleaner]:
         source, _, schema = _open(table, **options)

@@ -5,6 +5,7 @@ file, another table, another row or the clock.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -118,6 +119,16 @@ def parse(text: str) -> Node:
     if isinstance(node, Call) and node.terms > MAX_TERMS:
         raise RuleError(f"it has more than {MAX_TERMS:,} terms; split it, or use a [[map]]")
     return node
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """The expression with other names for some of its columns."""
+    tokens = _tokens(text := f",{text}")
+    for token, after in reversed(list(zip(tokens, [*tokens[1:], None], strict=True))):
+        called = after is not None and after.token_type == TokenType.L_PAREN
+        if token.text in names and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and not called:
+            text = text[: token.start] + identifier(names[token.text]) + text[token.end + 1 :]
+    return text[1:]
 
 
 def _tokens(text: str) -> list[Token]:
