@@ -212,6 +212,12 @@ def test_the_pipeline_is_no_worse_on_dirty_arrivals_than_an_uncleaned_model(kind
     assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
+@pytest.mark.parametrize("coarse", [(pl.col("weight") / 10).round() * 10, pl.col("weight").clip(upper_bound=70)])
+def test_the_pipeline_keeps_what_a_coarse_value_still_says(coarse):
+    case = generate(0, "numeric", [lambda t, _: t.select(coarse).to_dict()], 0.8)
+    assert case.loss(case.reviewed(150).pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
+
+
 @pytest.mark.parametrize("kind", ["unit", "swap", "label"])
 def test_a_pattern_can_be_vetoed_rejected_and_accepted(kind):
     loop = generate(6, "binary", [kind], 0.4, rows=1000).reviewed(100, batch_size=100)

@@ -9,7 +9,9 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.exporting import column_rule, swap_rule
+from fixfirst.faults.kinds.default import Cap
 from fixfirst.faults.kinds.labels import ANY, Flip
+from fixfirst.faults.kinds.rounding import Rounding
 from fixfirst.faults.labelling import class_of
 from fixfirst.faults.learning import Learning
 from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
@@ -66,7 +68,7 @@ def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
 
 
 def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
-    """With `blanking`, a cell that is surely wrong, and whose value is not known, is proposed empty."""
+    """With `blanking`, a cell that is surely wrong, and says nothing of its value, is proposed empty."""
     values, repairs, found = weighed.values, weighed.repairs, [no_proposals()]
     for name, verdicts in weighed.verdicts.items():
         of_row, faults = verdicts.cases.of_row, verdicts.weigher.faults
@@ -75,7 +77,8 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
         why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
         doubt = 1 - verdicts.chances[0, of_row[at]]
         known = sure >= (SURE if blanking else DOUBTFUL)
-        offers, sure = np.where(known, offer, np.nan), np.where(known, sure, doubt * blanking)
+        useless = blanking * np.array([not isinstance(fault, Rounding | Cap) for fault in faults])[cause]
+        offers, sure = np.where(known, offer, np.nan), np.where(known, sure, doubt * useless)
         found.append(_proposals(values, verdicts.weigher.column, at, offers, sure, doubt, why))
     for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
         at = np.flatnonzero(chances > DOUBTFUL)

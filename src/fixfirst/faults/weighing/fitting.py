@@ -34,6 +34,7 @@ MAX_BINS = 48
 STRAY_ROWS = 0.5  # in each stratum, spread over all bins: no value is ever ruled out
 TILT_NATS = 2.0
 EVIDENT = 0.9  # the mean chance of a fault, among the cells that it struck
+SUREST, UNPROVEN = 0.9, 0.8  # a confidence that needs proof, and what is left of it without
 BENEFIT = 2.0  # right repairs credited to each fault before any answer
 
 
@@ -232,7 +233,13 @@ def _with_records(verdicts: Verdicts, found: Discovery, evidence: Evidence) -> V
     claimed = found.usable & (sure > 0.5)
     right = np.isclose(offer, truth, rtol=0.005 if found.column.role == "number" else 0, atol=0)
     came_true, expected = (np.bincount(cause, w * claimed, len(found.faults)) + BENEFIT for w in (right, sure))
-    return replace(verdicts, weigher=replace(verdicts.weigher, records=tuple(np.minimum(came_true / expected, 1))))
+    records = np.minimum(came_true / expected, 1)
+    for k, fault in enumerate(found.faults):
+        # Only the prior tells a confused level from the same level rightly held, so its word must be proven.
+        if isinstance(fault, Confusion) and (truth[found.usable] == fault.seen).any():
+            surest = claimed & (cause == k) & (sure > SUREST)
+            records[k] = min(records[k], max((right[surest].sum() + 1) / (surest.sum() + 2), UNPROVEN))
+    return replace(verdicts, weigher=replace(verdicts.weigher, records=tuple(records)))
 
 
 def fit_in_context(
