@@ -40,10 +40,7 @@ def loop():
     return reviewed()
 
 
-UNWEIGHTED_SCALES = {"check_sample_weight_equivalence_on_dense_data": "numbers are scaled by unweighted quantiles"}
-
-
-@parametrize_with_checks([Classifier(), Regressor()], expected_failed_checks=lambda _: UNWEIGHTED_SCALES)
+@parametrize_with_checks([Classifier(), Regressor()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

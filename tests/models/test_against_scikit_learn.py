@@ -30,7 +30,7 @@ def tables(classes):
 def features(table):
     """Numbers are scaled by their deviation with the outer 2% drawn in, which sets what the penalty means."""
     numbers = table.select("a", "b").to_numpy()
-    scales = np.clip(numbers, *np.quantile(numbers, (0.02, 0.98), axis=0)).std(axis=0)
+    scales = np.clip(numbers, *np.quantile(numbers, (0.02, 0.98), axis=0, method="inverted_cdf")).std(axis=0)
     return np.hstack([(numbers - numbers.mean(axis=0)) / scales, table["colour"].to_dummies().to_numpy()])
 
 

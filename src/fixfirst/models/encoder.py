@@ -56,14 +56,15 @@ def _span(days: Floats) -> tuple[float, float]:
     return float(first), float(last)
 
 
-def centre_and_scale(numbers: Floats) -> tuple[float, float]:
+def _centre_and_scale(numbers: Floats, weights: Floats) -> tuple[float, float]:
     """The median, and the standard deviation with the outer 2% on each side drawn in: gross faults move neither."""
-    known = numbers[~np.isnan(numbers)]
+    known = np.flatnonzero(~np.isnan(numbers) & (weights > 0))
     if not len(known):
         return 0.0, 1.0
     some = known[:: -(-len(known) // 4000)]
-    low, centre, high = np.quantile(some, (0.02, 0.5, 0.98))
-    scale = np.clip(some, low, high).std() if high > low else known.std() * (np.ptp(known) > 0)
+    low, centre, high = np.quantile(numbers[some], (0.02, 0.5, 0.98), weights=weights[some], method="inverted_cdf")
+    at, apart = (some, numbers[some].clip(low, high) - centre) if high > low else (known, numbers[known] - centre)
+    scale = np.sqrt(np.average((apart - np.average(apart, weights=weights[at])) ** 2, weights=weights[at]))
     return float(centre), float(scale) or 1.0
 
 
@@ -85,7 +86,7 @@ class Encoder:
         least = min(MIN_COUNT, max(1.0, weights.sum() / 100)) - 1e-3
         numbers = [column for column in schema.features if column.name not in values.levels]
         signals = {name: x for c in numbers for name, x in _signals(c, values[c.name]).items()}
-        scales = {name: centre_and_scale(x) for name, x in signals.items()}
+        scales = {name: _centre_and_scale(x, weights) for name, x in signals.items()}
         constant = {
             name
             for name, x in signals.items()

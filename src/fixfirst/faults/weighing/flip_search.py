@@ -12,6 +12,7 @@ from fixfirst.faults.weighing.flips import LOG_BLUR, REACH, Flips, Labelled, cur
 from fixfirst.models.curvature import Curvature
 
 CLOSE_NATS = 1.0  # by which flips among close calls must do better
+MOST_CLOSE_CLASSES = 12  # among more, the answers show too few of the pairs that come close
 SEGMENT_NATS = 6.0  # that a segment must gain
 UNSHOWN_NATS, UNSHOWN_RATE = 12.0, 0.05  # that a flip needs if the answers show only others
 UNSHOWN_TRIALS = 3
@@ -33,8 +34,8 @@ def refit(earlier: Flips, rows: Labelled) -> Flips:
 def learn(flips: tuple[Flip, ...], coef: Floats, rows: Labelled, atlas: Atlas, target: str) -> Flips:
     """Fit from `coef`, a model of the labels as seen: once with flips anywhere, and once among close calls alone."""
     start, curvature = Flips(flips, coef, usual_floors(rows)), curvature_at(rows, coef)
-    if all(flip.seen == rows.classes for flip in flips):
-        return _converged(start, rows, curvature)[0]
+    if rows.classes > MOST_CLOSE_CLASSES or all(flip.seen == rows.classes for flip in flips):
+        return _anywhere(*_converged(start, rows, curvature), rows, atlas, target)
     likelier = (replace(f, log_odds=(min(f.log_odds[0] + 1, 0.0),)) if f.seen < rows.classes else f for f in flips)
     with ThreadPoolExecutor(1) as beside:
         edged = replace(start, flips=tuple(likelier), edge=(REACH[0], LOG_BLUR[0]))
