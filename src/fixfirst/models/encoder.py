@@ -62,7 +62,9 @@ def _centre_and_scale(numbers: Floats, weights: Floats) -> tuple[float, float]:
     if not len(known):
         return 0.0, 1.0
     some = known[:: -(-len(known) // 4000)]
-    low, centre, high = np.quantile(numbers[some], (0.02, 0.5, 0.98), weights=weights[some], method="inverted_cdf")
+    some = some[np.argsort(numbers[some])]
+    running = np.cumsum(weights[some])
+    low, centre, high = numbers[some[np.searchsorted(running, running[-1] * np.array([0.02, 0.5, 0.98]))]]
     at, apart = (some, numbers[some].clip(low, high) - centre) if high > low else (known, numbers[known] - centre)
     scale = np.sqrt(np.average((apart - np.average(apart, weights=weights[at])) ** 2, weights=weights[at]))
     return float(centre), float(scale) or 1.0
