@@ -94,3 +94,12 @@ def test_the_public_pairs_are_repaired_from_twenty_rows(shared, review, wrong, n
     changed, faulty = wrong(cleaned, dirty), wrong(dirty, truth)
     right = sum((cleaned[c].ne_missing(dirty[c]) & cleaned[c].eq_missing(truth[c])).sum() for c in dirty.columns)
     assert 2 * right / (changed + faulty) >= goal
+
+
+def test_a_class_that_is_spelt_like_a_commoner_one_is_not_lost_to_one_answer(truth, answer):
+    kinds = pl.Series("kind", ["subtropical storm"] * 30 + ["tropical storm"] * 400 + ["hurricane"] * 170)
+    dirty = truth.with_columns(kinds)
+    loop = fixfirst.Loop(dirty, target="kind")
+    answer(loop, dirty.with_columns(kinds.clone().scatter(0, "tropical storm")), [0, 100, 200, 500])
+    assert list(loop.model.classes_) == ["hurricane", "subtropical storm", "tropical storm"]
+    assert loop.cleaned()["kind"][1:].equals(kinds[1:])

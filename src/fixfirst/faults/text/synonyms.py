@@ -16,6 +16,7 @@ from fixfirst.tables.schema import Column
 SURE = 200.0  # the odds of a text that always stands for the other
 MOST_LEVELS = 300  # the commonest texts, among which abbreviations are sought
 MOST_READ = 20_000  # texts, from which the case of words is learned
+MOST_SLIPS = 20  # cells with one text; a model needs the levels that have more
 EVIDENT = Prior(real=0.3, everywhere=0.7, patchy=0.03)  # the two texts resemble each other: one answer is enough
 ARBITRARY = Prior(real=0.004, everywhere=0.4, patchy=0.3)  # it takes two answers to believe it, and three to be sure
 UNLIKELY = Prior(real=1e-4, everywhere=0.02, patchy=0.95)  # most likely the commonest of many values behind the text
@@ -110,7 +111,7 @@ def learn_synonyms(
     markers = sorted({seen for column in columns for seen, truth in checked[column.name].fixes if not truth})
     for column in columns:
         name = column.name
-        for seen, truth, prior in _substitutes(column, vocabularies[name], checked[name]):
+        for seen, truth, prior in _substitutes(column, vocabularies[name], checked[name], modelled=bool(target)):
             # With a target, one level in place of another is weighed by value, in the light of the whole row.
             if (
                 target
@@ -128,7 +129,9 @@ def learn_synonyms(
     return {name: Synonyms(offers) for name, offers in known.items() if offers}
 
 
-def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> list[tuple[str, str, Prior]]:
+def _substitutes(
+    column: Column, vocabulary: Vocabulary, checked: Checked, *, modelled: bool
+) -> list[tuple[str, str, Prior]]:
     fixes = [(seen, truth) for seen, truth in checked.fixes if truth]
     if column.role == "number":  # one number in place of another is a matter of value, not of text
         fixes = [(seen, truth) for seen, truth in fixes if as_number(seen) is None or as_number(truth) is None]
@@ -141,11 +144,12 @@ def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> li
             continue
         tally = vocabulary.tally
         attested = truth in tally or checked.pairs[seen, truth] > 1
+        level = tally.get(seen, 0) > MOST_SLIPS  # "subtropical" is no slip for "tropical", though once it was wrong
         if is_gap(seen):
             if vocabulary.common(truth) and not _sounds_empty(truth):  # filling gaps with the usual value is a guess
                 continue
             prior = EVIDENT if _sounds_empty(truth) and attested else UNLIKELY
-        elif attested and _resemble(seen, truth, tally):
+        elif attested and (_restyled(seen, truth) or (_slip(seen, truth, tally) and not (modelled and level))):
             prior = EVIDENT
         elif seen in tally and tally[seen] == 1:
             continue
@@ -156,11 +160,12 @@ def _substitutes(column: Column, vocabulary: Vocabulary, checked: Checked) -> li
     return found
 
 
-def _resemble(seen: str, truth: str, tally: Mapping[str, int]) -> bool:
-    if folded(seen) == folded(truth) or (
-        outline(seen) != outline(truth) and (abbreviates(seen, truth) or abbreviates(truth, seen))
-    ):
-        return True
+def _restyled(seen: str, truth: str) -> bool:
+    shortened = outline(seen) != outline(truth) and bool(abbreviates(seen, truth) or abbreviates(truth, seen))
+    return shortened or folded(seen) == folded(truth)
+
+
+def _slip(seen: str, truth: str, tally: Mapping[str, int]) -> bool:
     rare = 10 * tally.get(seen, 1) <= tally.get(truth, 0)
     return rare and tally.get(seen, 1) > 1 and 4 * OSA.distance(seen, truth) <= len(truth) and not truth[-1].isdigit()
 
