@@ -11,7 +11,6 @@ A page runs in a folder of its own, which holds the demo's `dirty.csv` and `trut
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -37,11 +36,10 @@ def commands(text):
 
 
 @each_page
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, users_folder, monkeypatch):
     demo.write_tables(tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.syspath_prepend(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):
         if name := re.match(r"# ([\w-]+\.(?:toml|py))\n", text):

@@ -1,5 +1,4 @@
 import json
-import sys
 from dataclasses import dataclass
 
 import pytest
@@ -44,9 +43,7 @@ class Shell:
 
 
 @pytest.fixture
-def fixfirst(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def fixfirst(tmp_path, users_folder, capsys):
     for name, table in zip(("dirty.csv", "truth.csv"), demo.tables(ROWS), strict=True):
         table.write_csv(name)
     (tmp_path / "lookup.py").write_text(
@@ -57,8 +54,7 @@ def fixfirst(tmp_path, monkeypatch, capsys):
         "def broken(batch):\n"
         "    return {}['quota']\n"
     )
-    yield Shell(capsys)
-    sys.modules.pop("lookup", None)
+    return Shell(capsys)
 
 
 @pytest.fixture

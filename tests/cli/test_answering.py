@@ -83,6 +83,14 @@ def test_a_failing_cleaner_is_named_in_one_paragraph(started, cleaner, cause):
     assert cause in started.error(f"run work --cleaner {cleaner}")
 
 
+@pytest.mark.parametrize("place", ["copy", "copy.py", "time.py"])
+def test_a_cleaner_is_never_taken_from_another_module_of_its_name(started, place):
+    name = place.removesuffix(".py")
+    Path(f"{name}.py").write_text(f"def {name}(batch):\n    return batch\n")
+    assert f"hides {name}.py" in started.error(f"run work --cleaner {place}:{name}")
+    assert started.json("status work")["reviewed"] == 0
+
+
 def test_the_rules_are_the_cleaner_of_the_papers_strategies(fixfirst):
     Path("rules.toml").write_text('[[rule]]\nname = "s"\ncheck = "credit_score < 999"\nrepair.credit_score = ["660"]\n')
     fixfirst("start dirty.csv --target defaulted --dir work --rules rules.toml --strategy activeclean")

@@ -37,14 +37,18 @@ def load_cleaner(name: str) -> Callable[[Any], Any]:
 def _imported(place: str) -> Any:
     """A script's path lacks the current folder, unlike that of `python`."""
     folder, name = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
-    if place.endswith(".py") and not Path(place).is_file():
+    file = folder / f"{name}.py"
+    if place.endswith(".py") and not file.is_file():
         raise WorkError(f"There is no file {place} to take the cleaner from.")
     sys.path.insert(0, str(folder.resolve()))
     try:
         with redirect_stdout(sys.stderr):
-            return import_module(name)
+            module = import_module(name)
     except Exception as error:
         raise WorkError(f"Cannot import the cleaner from {place}: {_described(error, name)}.") from error
+    if file.is_file() and file.resolve() != Path(getattr(module, "__file__", None) or "").resolve():
+        raise WorkError(f"Python already has another module called {name!r}, which hides {file}. Rename that file.")
+    return module
 
 
 def _described(error: Exception, module: str) -> str:
