@@ -193,12 +193,12 @@ def correct(
     unanswered = 1 - np.count_nonzero(audit.weights) / trial.height  # the other rows are trained on as they truly are
     if sureness <= GATE[0] or not unanswered:
         return none
-    mix *= unanswered * min(1.0, (sureness - GATE[0]) / (GATE[1] - GATE[0]))
+    share = min(1.0, (sureness - GATE[0]) / (GATE[1] - GATE[0]))
+    mix *= unanswered * share
     final = [*problem.steps(coef, np.ones(trial.count, bool)), other - coef]
     mixed = [np.tensordot(mix, np.stack(some), 1) for some in (final, *steps)]
     # The jackknife: the folds' steps scatter as the step itself errs, but for a factor.
     scatter = [true.design.times(step - np.mean(mixed[1:], axis=0)) ** 2 for step in mixed[1:]]
     bends = trial.loss.curvature(true.design.times(coef + mixed[0]), true.y) * shares[:, None]
-    return Correction(
-        mixed[0], mixed[1:], nats / to_nats, float((sum(scatter) * bends).sum() * (FOLDS - 1) / FOLDS / 2)
-    )
+    gained = nats / to_nats * share * (2 - share)  # by that share of the step to the foot of a parabola
+    return Correction(mixed[0], mixed[1:], gained, float((sum(scatter) * bends).sum() * (FOLDS - 1) / FOLDS / 2))
