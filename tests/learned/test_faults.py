@@ -9,7 +9,7 @@ import pytest
 
 import fixfirst
 
-from .generator import MODELLED, TASKS, UNMODELLED, fitted, generate
+from .generator import MODELLED, TASKS, UNMODELLED, Case, fitted, generate, struck
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -140,6 +140,46 @@ def test_a_target_that_is_cut_off_gets_its_tail_back(side):
     assert loop.patterns()[0].sentence.startswith("y is cut off at 205")
     ours, uncleaned = excesses(case, loop.model)
     assert ours < uncleaned / 20
+
+
+@pytest.mark.parametrize("side", ["upper_bound", "lower_bound"])
+def test_a_cap_on_part_of_a_column_is_placed_counted_and_filled_from_the_rest(side):
+    capped = [lambda t, _: {"weight": t["weight"].clip(**{side: 70.0})}]
+    case = generate(0, "numeric", capped, 1.0, where=pl.col("region") == "east")
+    loop = case.reviewed(100)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith("weight is cut off at 70")
+    assert pattern.sentence.endswith("where region is east")
+    assert pattern.rows == pytest.approx((case.dirty["weight"] != case.truth["weight"]).sum(), rel=0.05)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 20
+
+
+@pytest.mark.parametrize(("sign", "words"), [(1, "y is too high by about"), (-1, "y is too low by about")])
+def test_an_error_that_goes_one_way_is_named_so_and_taken_out(sign, words):
+    case = generate(1, "numeric", [lambda t, rng: {"y": (t["y"] + sign * np.abs(rng.normal(0, 40, len(t)))).round(1)}])
+    loop = case.reviewed(50)
+    assert loop.patterns()[0].sentence.startswith(words)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 20
+
+
+def test_rows_joined_to_the_wrong_record_do_not_flatten_the_model():
+    """Their cells agree with each other, so none of them looks wrong."""
+    case, rng = generate(2, "binary", rows=6000), np.random.default_rng(0)
+    truth, new = (
+        table.with_columns(
+            depth=(table["weight"] / 5 + rng.normal(0, 0.2, len(table))).round(2),
+            y=np.where(table["weight"] + rng.logistic(0, 0.7, len(table)) > 70, "yes", "no"),
+        )
+        for table in (case.truth, case.new)
+    )
+    case = Case(struck(truth, lambda t, _: t.drop("y").reverse().to_dict(), rng, 0.1), truth, new)
+    loop = case.reviewed(100)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 10
+    X, y, weights = loop.training_set()
+    assert case.loss(fitted(case.truth).fit(X, y, sample_weight=weights)) == pytest.approx(case.loss(loop.model), 0.01)
 
 
 @pytest.mark.parametrize(

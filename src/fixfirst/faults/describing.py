@@ -9,7 +9,7 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.exporting import column_rule, swap_rule
-from fixfirst.faults.kinds.default import Cap
+from fixfirst.faults.kinds.default import Cutoff
 from fixfirst.faults.kinds.labels import ANY, Flip
 from fixfirst.faults.kinds.rounding import Rounding
 from fixfirst.faults.labelling import class_of
@@ -77,7 +77,7 @@ def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
         why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
         doubt = 1 - verdicts.chances[0, of_row[at]]
         known = sure >= (SURE if blanking else DOUBTFUL)
-        useless = blanking * np.array([not isinstance(fault, Rounding | Cap) for fault in faults])[cause]
+        useless = blanking * np.array([not isinstance(fault, Rounding | Cutoff) for fault in faults])[cause]
         offers, sure = np.where(known, offer, np.nan), np.where(known, sure, doubt * useless)
         found.append(_proposals(values, verdicts.weigher.column, at, offers, sure, doubt, why))
     for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from fixfirst.arrays import Floats, Ints, sums_by
+from fixfirst.arrays import Floats, Ints, Mask, sums_by
 
 FULL = 9  # the class of numbers with more than eight decimals
 QUANTILE_CELLS = 96
@@ -171,6 +171,13 @@ class Marginal:
         pool = self.pool + np.maximum(np.bincount(cell, once, cells) - 1, 0)
         digits = self.digits + np.bincount(ruler.own.decimals, once, FULL + 1)
         return Marginal(ruler, self.weights + held, self.atoms + held - once, pool, digits)
+
+    def swollen(self, among: Mask, lost: float) -> "Marginal":
+        """With `lost` more cells, which are like those that hold these values of the support."""
+        gain = among * self.weights * lost / max(float(self.weights @ among), 1.0)
+        recurring = gain * self.atoms / np.maximum(self.weights, 1e-9)
+        pool = self.pool + sums_by(self.ruler.own.cell, gain - recurring, len(self.pool))
+        return replace(self, weights=self.weights + gain, atoms=self.atoms + recurring, pool=pool)
 
     @cached_property
     def total(self) -> float:

@@ -79,6 +79,10 @@ class Fault:
     kind: str
     phrase: str  # follows the column's name: "is 100 times too large"
 
+    def threatens(self, truth: Floats) -> Mask:
+        """Which true values this fault can strike."""
+        return np.ones(len(truth), bool)
+
 
 class Undone(NamedTuple):
     truth: Floats  # NaN where the fault cannot have been at work
@@ -97,10 +101,6 @@ class Reversible(Fault):
     """What a cell shows determines what it was."""
 
     def undo(self, seen: Floats) -> Undone:
-        raise NotImplementedError
-
-    def threatens(self, truth: Floats) -> Mask:
-        """Which true values this fault can strike."""
         raise NotImplementedError
 
     def sql(self, cell: str) -> str:

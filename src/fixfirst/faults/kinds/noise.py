@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from fixfirst.arrays import Floats, Mask
 from fixfirst.faults.kinds.base import Corrections, Erasing
@@ -10,6 +11,7 @@ from fixfirst.faults.marginal import Marginal, Places, heavy_density, spread_of
 
 COST_STRAY = 2.0  # nats, over a value from another row, which has nothing to fit
 COST_ERROR = 2.5
+ONE_SIDED = 5  # errors, all of one sign: by chance that happens once in 16 times
 FOREIGN = 0.01  # a value's chance among sound cells, over its chance if anything could be written
 FENCE = 2.0  # times as far out as the furthest true value
 
@@ -42,6 +44,7 @@ class Error(Erasing):
     bias: float
     size: float
     relative: bool
+    side: float  # 1 or -1 if the t has that sign only, else 0
 
     def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
         return self.written.writing(places) * ~np.isnan(seen)
@@ -52,7 +55,7 @@ class Error(Erasing):
         # Thinner tails than `heavy_density` alone, or every wild value would pass for a small error.
         z = (seen - truth - self.bias * unit) / size
         density: Floats = (0.8 * np.exp(-z * z / 2) / np.sqrt(2 * np.pi) + 0.2 * heavy_density(z)) / size
-        return density
+        return density * 2 * ndtr(self.side * (seen - truth) / (blur + 1e-200)) if self.side else density
 
     def kernel(self, donors: Floats) -> Floats:
         low, high = donors[:, 0], donors[:, -1]
@@ -71,13 +74,15 @@ def _error(corrections: Corrections, written: Marginal, key: str, *, relative: b
     )
     if count < 3 or abs(bias) * np.sqrt(count) < 3 * spread_of(errors):
         bias = 0.0
+    side = float(np.sign(errors[0])) * (not bias and len(errors) >= ONE_SIDED and np.ptp(np.sign(errors)) == 0)
     apart = np.abs(errors - bias)
     size = float(
         np.sqrt(np.average(np.minimum(apart, 4 * np.median(apart)) ** 2, weights=corrections.typical))
     ) or 0.1 * abs(bias)
     typical = float(np.median(np.abs(errors)))
-    phrase = f"is off by about {typical:.0%}" if relative else f"is off by about {float(f'{typical:.2g}'):g}"
-    return Error(key, "noise", phrase + ", at random" * (bias == 0), written, bias, size, relative)
+    amount = f"{typical:.0%}" if relative else f"{float(f'{typical:.2g}'):g}"
+    phrase = f"is {('off', 'too high', 'too low')[int(side or np.sign(bias))]} by about {amount}"
+    return Error(key, "noise", phrase + ", at random" * (bias == 0), written, bias, size, relative, side)
 
 
 def _stray_nats(corrections: Corrections) -> float:

@@ -6,7 +6,8 @@ and a cell that shows o has these explanations, with erasing faults e laid over 
     sound          (1 - sum rate_e) (1 - sum of the rate_r that threaten o) P(true = o | row)
     reversible r   (1 - sum rate_e) rate_r P(true = undo_r(o) | row)
     erasing e      rate_e emission_e(o) sum_bin table[stratum, bin] kernel_e(o, bin).
-Rows that agree in value, stratum and segments are one *case*, and are weighed once.
+Only the rate_e that threaten the true value are summed. Rows that agree in value, stratum and segments are one
+*case*, and are weighed once.
 """
 
 from collections.abc import Sequence
@@ -67,8 +68,7 @@ class Cases:
         of_row, example = refined(value, [strata, *by_fault])
 
         def candidates(truth: Floats, slack: Floats | float = 0.0, likelihood: Floats | float = 1.0) -> Candidates:
-            known = ~np.isnan(truth)
-            threatened = tuple(f.threatens(truth) & known if isinstance(f, Reversible) else known for f in faults)
+            threatened = tuple(f.threatens(truth) for f in faults)
             return Candidates(truth, ruler.locate(truth, slack), likelihood, threatened)
 
         undone = {k: candidates(*f.undo(distinct)) for k, f in enumerate(faults) if isinstance(f, Reversible)}
@@ -107,21 +107,22 @@ class ColumnWeigher:
         as_seen, mass = prior(-1, seen)
         rates = [rate[group] for rate, group in zip(self.rates, cases.groups, strict=True)]
         odds, in_vain = np.empty((1 + len(self.faults), len(at))), np.zeros((len(self.faults), len(at)))
-        erased, moved = np.zeros(len(at)), np.zeros(len(at))
+        accounts = {-1: seen} | cases.undone
+        erased, moved = np.zeros((len(accounts), len(at))), np.zeros(len(at))
         for k, (fault, kernel) in enumerate(zip(self.faults, self.kernels, strict=True)):
             if isinstance(fault, Reversible):
                 odds[1 + k] = rates[k] * prior(k, cases.undone[k])[0]
                 moved += rates[k] * seen.threatened[k][at]
                 continue
             odds[1 + k], in_vain[k] = rates[k] * fault.emission(seen.values, seen.places, mass)[at], as_seen
-            erased += rates[k]
+            erased += rates[k] * np.array([c.threatened[k] for c in accounts.values()])[:, at]
             if kernel is not None:
                 cell = fault.slots(seen.values, seen.places)[at]
                 reach = (self.table @ kernel.T)[stratum, cell]
                 odds[1 + k] *= reach
                 in_vain[k] *= kernel[cell, bins[-1][at]] / (reach + 1e-250)
         odds[0] = as_seen * np.maximum(1 - moved, 1e-3)
-        odds[[0, *(1 + k for k in cases.undone)]] *= np.maximum(1 - erased, 1e-3)
+        odds[[1 + k for k in accounts]] *= np.maximum(1 - erased, 1e-3)
         odds[0] += 1e-280
         if isinstance(fences := self.faults[-1], Wild):
             outside = fences.outside(seen.values)[at]

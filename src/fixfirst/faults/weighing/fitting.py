@@ -13,8 +13,8 @@ from fixfirst.arrays import Floats, Ints, sums_by
 from fixfirst.faults.discovery import Discovery, as_floats
 from fixfirst.faults.kinds.base import Erasing
 from fixfirst.faults.kinds.confusion import Confusion
-from fixfirst.faults.kinds.default import Cap
-from fixfirst.faults.kinds.noise import Error, Shuffled
+from fixfirst.faults.kinds.default import Cap, PartCap
+from fixfirst.faults.kinds.noise import Error, Shuffled, Stray
 from fixfirst.faults.marginal import garrote
 from fixfirst.faults.segments import Atlas, search
 from fixfirst.faults.weighing.bins import Bins
@@ -25,6 +25,7 @@ from fixfirst.models.values import Values
 # The table has far more rows than the answers, but speaks only through a model that is never quite right. For a rate
 # it counts as this many answers. Where the table tells faulty cells apart, the answers agree with it and this is moot.
 TABLE_WORTH = 300
+NOISE_WORTH = 10  # for a fault that leaves ordinary values: the prior can take them in, and then vouches for any rate
 DISPUTED = 2.0  # standard deviations by which the answers must differ from it, for the table to count half as much
 NEARLY_ALWAYS = 0.9  # a rate
 SETTLED = 0.004  # the share of the faulty cells that a round of fitting may still change
@@ -54,16 +55,16 @@ class Evidence:
 def _exposure(verdicts: Verdicts, k: int) -> Floats:
     """Per case, the chance that fault k could have struck it."""
     cases = verdicts.cases
-    if k not in cases.undone:
+    if k not in cases.undone and not isinstance(verdicts.weigher.faults[k], PartCap):
         return np.ones(len(cases.value))
     accounts = ({-1: cases.seen} | cases.undone).items()
-    return sum((verdicts.causes[1 + j] * c.threatened[k][cases.value] for j, c in accounts), np.zeros(len(cases.value)))
+    erased: Floats = verdicts.causes[1 + k] * (k not in cases.undone)
+    return sum((verdicts.causes[1 + j] * c.threatened[k][cases.value] for j, c in accounts), erased)
 
 
 def _answers_exposed(found: Discovery, evidence: Evidence, k: int) -> Floats:
     fault, truth = found.faults[k], as_floats(evidence.truth, found.column.name)
-    threatened = np.ones(len(truth), bool) if isinstance(fault, Erasing) else fault.threatens(truth)
-    exposed: Floats = ((threatened & found.usable) | (found.struck == k)) * 1.0
+    exposed: Floats = ((fault.threatens(truth) & found.usable) | (found.struck == k)) * 1.0
     return exposed
 
 
@@ -92,7 +93,10 @@ def _rates(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints)
             for part in ((found.struck == k) - expected[k], expected[k] * (1 - expected[k]))
         )
         dispute = surprise / np.sqrt(variance + 0.5) / DISPUTED
-        worth = (TABLE_WORTH / (1 + dispute**4) + len(answered)) / counts.sum()
+        most = (
+            NOISE_WORTH if isinstance(verdicts.weigher.faults[k], Shuffled | Stray | Error | PartCap) else TABLE_WORTH
+        )
+        worth = (most / (1 + dispute**4) + len(answered)) / counts.sum()
         hits = worth * np.bincount(group, counts * verdicts.causes[1 + k], len(old))
         exposed = worth * np.bincount(group, counts * _exposure(verdicts, k), len(old))
         rates.append(np.clip((hits + surprise + 1e-3 * old) / (exposed + 1e-3), np.maximum(old / 8, 1e-6), 0.999))
@@ -165,10 +169,14 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
             f.refitted(per_value(verdicts.causes[1 + k])) if isinstance(f, Erasing) else f
             for k, f in enumerate(weigher.faults)
         )
+        sound = found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None)
+        for k, fault in enumerate(faults):
+            if isinstance(fault, PartCap):
+                sound = sound.swollen(fault.threatens(ruler.support), float(causes[1 + k] @ counts))
         weigher = replace(
             weigher,
             faults=faults,
-            sound=found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None),
+            sound=sound,
             table=_table(_heeding(verdicts, found, counts, answered), counts, bins, strict=strict),
             rates=_rates(verdicts, found, counts, answered) if turn >= settle else weigher.rates,
         )

@@ -16,7 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.faults.discovery import as_floats
-from fixfirst.faults.kinds.default import Cap, mean_overshoot
+from fixfirst.faults.kinds.default import Cutoff, mean_overshoot
 from fixfirst.faults.weighing.bins import Bins
 from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.models.design import Design
@@ -150,9 +150,9 @@ def _goal(alone: Verdicts, height: int) -> tuple[Floats, Floats, Floats]:
     chances = {k: alone.cautious[1 + k] * ~np.isnan(values) for k, values in accounts.items()}
     sides = np.zeros(len(alone.seen))
     for k, fault in enumerate(weigher.faults):
-        if isinstance(fault, Cap):
+        if isinstance(fault, Cutoff):
             chances[-1] = chances[-1] + alone.cautious[1 + k]
-            sides += np.sign(fault.scale) * (alone.cautious[1 + k] > 0.5)
+            sides += fault.side * (alone.cautious[1 + k] > 0.5)
     trust = sum(chances.values(), np.full(len(alone.seen), 1e-9))
     if weigher.bins.edges is None:
         bins = Bins.of(weigher.sound, MAX_LEVELS)

@@ -133,6 +133,8 @@ class LearnedLesson:
             Proposer(training.learning.text, training.learning.repairs),
             training.known,
             training.distrust,
+            training.misfits,
+            training.encoder,
             self.work.seed,
             training.draws,
         )

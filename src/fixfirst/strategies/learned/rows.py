@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Ints, Mask, lottery
+from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit.trial import Encoded, fold_of
 from fixfirst.faults.describing import propose
 from fixfirst.faults.labelling import class_of
@@ -17,6 +17,7 @@ from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.values import Values, positions
 from fixfirst.strategies.base import WEIGHT
 from fixfirst.strategies.learned.distrust import Distrust
+from fixfirst.strategies.learned.misfits import Misfits
 from fixfirst.tables.schema import ROW, Block
 
 SLIGHT = 0.05  # in a training set, a class with less chance than this gets that weight or no row, by lot
@@ -49,6 +50,11 @@ class Known:
         for name, cells in imputed.items():
             cells[at[self.usable[name][answer]]] = False
         return replace(versions, values=values.having(arrays), chances=chances, weights=weights, imputed=imputed)
+
+    def sparing(self, versions: Versions, factors: Floats) -> Floats:
+        """The factors, but 1 for a row that the reviewer has checked."""
+        checked = np.logical_or.reduce(list(self.usable.values()))
+        return np.where(np.isin(versions.values.rows, self.truth.rows[checked]), 1.0, factors)
 
 
 def encoded(versions: Versions, encoder: Encoder, seed: int, of: Ints | None = None) -> Encoded:
@@ -98,12 +104,19 @@ class Versioner:
     proposer: Proposer
     known: Known
     distrust: Distrust
+    misfits: Misfits | None
+    encoder: Encoder
     seed: int
     draws: int
 
     def versions(self, block: Block) -> Versions:
         _, weighed = self.proposer.weigh(block)
-        return self.distrust.applied(self.known.into(weighed.versions(self.seed, self.draws), self.proposer.repairs))
+        versions = self.known.into(weighed.versions(self.seed, self.draws), self.proposer.repairs)
+        versions = self.distrust.applied(versions)
+        if self.misfits is None:
+            return versions
+        factors = self.misfits.factors(encoded(versions, self.encoder, self.seed))
+        return replace(versions, weights=versions.weights * self.known.sparing(versions, factors))
 
     def __call__(self, block: Block) -> Block:
         """A doubtful label becomes one row per class."""

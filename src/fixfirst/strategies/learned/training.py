@@ -22,6 +22,7 @@ from fixfirst.models.solver import descend, minimise, objective, ridge
 from fixfirst.models.values import Values
 from fixfirst.strategies.base import Work
 from fixfirst.strategies.learned.distrust import Distrust
+from fixfirst.strategies.learned.misfits import TURNS, Misfits
 from fixfirst.strategies.learned.rows import Known, encoded
 
 ROWS_TO_DRAW = 30_000  # a smaller table has its doubtful rows drawn several times, to keep the draws' noise down
@@ -94,9 +95,12 @@ class Training:
         )
 
     @cached_property
-    def rows(self) -> Encoded:
-        rows = self.trusting[0]
-        return replace(rows, weights=rows.weights * self.distrust.factors(self.versions))
+    def answered(self) -> tuple[Encoded, Encoded]:
+        """The answered rows, as repaired and as they truly are."""
+        learning, seed, material = self.learning, self.work.seed, self.learning.material
+        versions = learning.weighed(material.seen, slice(len(material.table), None)).versions(seed, AUDIT_DRAWS)
+        true = encoded(self.known.into(versions, learning.repairs), self.encoder, seed)
+        return encoded(self.distrust.applied(versions), self.encoder, seed), true
 
     @cached_property
     def penalty(self) -> float:
@@ -104,14 +108,38 @@ class Training:
         return self.work.sample.height / self.work.engine.height
 
     @cached_property
+    def _reweighted(self) -> tuple[Encoded, Misfits | None, tuple[Floats, Curvature]]:
+        """The fit, once rough imputations and then misfits have lost weight."""
+        trusted, fit, checked = self.trusting[0], self.trusting[1:], self.learning.answers.said("ok")
+        rows = table = replace(trusted, weights=trusted.weights * self.distrust.factors(self.versions))
+        if self.distrust.columns:
+            fit = minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty, fit[0])
+        misfits = None
+        for _ in range(TURNS if checked.any() else 0):
+            if not (found := Misfits.of(self.loss, fit[0], table, *(p.take(checked[p.of]) for p in self.answered))):
+                break
+            factors = self.known.sparing(self.versions, found.factors(table))
+            misfits, rows = found, replace(table, weights=table.weights * factors)
+            fit = minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty, fit[0])
+        return rows, misfits, fit
+
+    @property
+    def rows(self) -> Encoded:
+        return self._reweighted[0]
+
+    @property
+    def misfits(self) -> Misfits | None:
+        return self._reweighted[1]
+
+    @property
     def fit(self) -> tuple[Floats, Curvature]:
-        rows, (_, coef, curvature) = self.rows, self.trusting
-        if not self.distrust.columns:
-            return coef, curvature
-        return minimise(rows.design, self.loss, rows.y, rows.weights, self.penalty, coef)
+        return self._reweighted[2]
+
+    def _tempered(self, rows: Encoded) -> Encoded:
+        return replace(rows, weights=rows.weights * self.misfits.factors(rows)) if self.misfits else rows
 
     def _encoded(self, versions: Versions, of: Ints | None = None) -> Encoded:
-        return encoded(self.distrust.applied(versions), self.encoder, self.work.seed, of)
+        return self._tempered(encoded(self.distrust.applied(versions), self.encoder, self.work.seed, of))
 
     @cached_property
     def fold_coefs(self) -> list[Floats]:
@@ -130,9 +158,8 @@ class Training:
         learning, seed, material = self.learning, self.work.seed, self.learning.material
         height = len(material.table)
         folds, table_folds = fold_of(seed, material.seen.rows), fold_of(seed, material.table.rows)
-        answered = learning.weighed(material.seen, slice(height, None)).versions(seed, AUDIT_DRAWS)
-        true = encoded(self.known.into(answered, learning.repairs), self.encoder, seed)
-        unseen, table = [self._encoded(answered)], [self._encoded(self.unanswered)]
+        repaired, true = self.answered
+        unseen, table = [self._tempered(repaired)], [self._encoded(self.unanswered)]
         for fold in range(FOLDS):
             if changed := self._without(fold, folds, np.flatnonzero(table_folds == fold)):
                 table_at, held = np.flatnonzero(table_folds == fold), np.flatnonzero(folds == fold)
