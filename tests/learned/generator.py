@@ -53,8 +53,8 @@ MODELLED = {
 }
 UNMODELLED = {
     "cube root": lambda t, rng: {"price": t["price"].cbrt().round(2)},
-    "reversal": lambda t, rng: {"age": t["age"].cast(int).cast(str).str.reverse().cast(float)},
-    "drift": lambda t, rng: {"weight": (t["weight"] + np.linspace(0, 60, len(t))).round(1)},
+    "scrambling": lambda t, rng: {"age": t["age"] * 7 % 80 + 10},
+    "wave": lambda t, rng: {"weight": (t["weight"] + 30 + 30 * np.sin(np.arange(len(t)) / 40)).round(1)},
     "folding": lambda t, rng: {"weight": (70 - (t["weight"] - 70).abs()).round(1)},
 }
 

@@ -164,6 +164,59 @@ def test_an_error_that_goes_one_way_is_named_so_and_taken_out(sign, words):
     assert ours < uncleaned / 20
 
 
+@pytest.mark.parametrize(
+    ("column", "typed"),
+    [
+        ("age", pl.col("age").cast(int).cast(str).str.reverse().cast(float)),
+        ("price", pl.col("price").cast(str).str.replace(r"^(\d)(\d)", "${2}${1}").cast(float)),
+    ],
+)
+def test_digits_in_the_wrong_order_are_named_and_put_back(column, typed):
+    case = generate(0, "numeric", [lambda t, _: t.select(typed).to_dict()])
+    loop = case.reviewed(100)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith(f"{column} has two digits in the wrong order")
+    changed = differing(loop.cleaned(), case.dirty)
+    assert changed.sum() > differing(case.dirty, case.truth).sum() / 2
+    assert differing(loop.cleaned(), case.truth)[changed].mean() <= 0.05
+    assert pattern.to_rule() is None
+
+
+@pytest.mark.parametrize(
+    ("column", "along", "words"),
+    [
+        ("weight", pl.int_range(pl.len()) / pl.len() * 30, "the row's position"),
+        ("y", pl.col("depth") * 2, "depth"),
+    ],
+)
+def test_a_drift_is_named_and_taken_out(column, along, words):
+    case = generate(0, "numeric", [lambda t, _: t.select((pl.col(column) + along).round(1)).to_dict()], 1.0)
+    loop = case.reviewed(100)
+    [pattern] = loop.patterns()
+    assert f"(it varies with {words})" in pattern.sentence
+    assert excesses(case, loop.model)[0] < 0.01
+    assert differing(loop.cleaned(), case.truth).sum() <= 0.05 * differing(case.dirty, case.truth).sum()
+    loop.reject(pattern)
+    assert set(loop.changes()["source"]) == {"answer"}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_noise_in_every_cell_of_a_column_is_allowed_for_and_never_passed_off_as_repaired(task):
+    case = generate(0, task, [lambda t, rng: {"weight": (t["weight"] + rng.normal(0, 7, len(t))).round(1)}], 1.0)
+    loop = case.reviewed(100)
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 4
+    assert set(loop.changes()["source"]) == {"answer"}
+    assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
+
+
+def test_a_fault_in_nearly_every_cell_is_not_mistaken_for_the_norm():
+    case = generate(0, "numeric", [lambda t, _: {"age": t["age"] + 9}], 0.95, rows=10_000)
+    loop = case.reviewed(50)
+    assert loop.patterns()[0].rows == pytest.approx(9500, rel=0.05)
+    assert excesses(case, loop.model)[0] < 0.02
+
+
 def test_rows_joined_to_the_wrong_record_do_not_flatten_the_model():
     """Their cells agree with each other, so none of them looks wrong."""
     case, rng = generate(2, "binary", rows=6000), np.random.default_rng(0)
@@ -284,6 +337,6 @@ def test_a_confusion_that_strikes_evenly_gets_no_segment(seed):
 
 
 def test_a_swap_is_not_vouched_for_where_the_moved_value_is_itself_faulty():
-    case = generate(0, "numeric", ["drift", "swap"])
+    case = generate(0, "numeric", ["wave", "swap"])
     cleaned = case.reviewed(150).cleaned()
     assert differing(cleaned, case.truth)[differing(case.dirty, cleaned)].mean() <= 0.05

@@ -11,12 +11,14 @@ from fixfirst.arrays import Floats, Ints
 from fixfirst.faults.exporting import column_rule, swap_rule
 from fixfirst.faults.kinds.default import Cutoff
 from fixfirst.faults.kinds.labels import ANY, Flip
+from fixfirst.faults.kinds.noise import Error
 from fixfirst.faults.kinds.rounding import Rounding
 from fixfirst.faults.labelling import class_of
 from fixfirst.faults.learning import Learning
 from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.faults.repairs import ValueRepairs, Weighed, as_array
 from fixfirst.faults.segments import Segment, where
+from fixfirst.faults.weighing.column import ColumnWeigher
 from fixfirst.models.values import Values
 from fixfirst.patterns import Example, Pattern
 from fixfirst.tables.schema import ROW, Column
@@ -67,19 +69,34 @@ def _label_chances(weighed: Weighed) -> tuple[Floats, Ints, Ints]:
     return np.mean([chances for chances, _ in weighings], axis=0) * (owner >= 0), owner, seen
 
 
+def _telling(weigher: ColumnWeigher, k: int) -> bool:
+    """Whether a cell that fault k struck still says something of its true value."""
+    return isinstance(weigher.faults[k], Rounding | Cutoff) or (weigher.overrun and k in weigher.blurring)
+
+
+def _words(weigher: ColumnWeigher, k: int) -> str:
+    fault, calibration = weigher.faults[k], weigher.calibration
+    varies = calibration.words if calibration and isinstance(fault, Error) else ""
+    return f"{weigher.column.name} {fault.phrase}{varies}"
+
+
 def propose(weighed: Weighed, *, blanking: bool = False) -> Proposals:
     """With `blanking`, a cell that is surely wrong, and says nothing of its value, is proposed empty."""
     values, repairs, found = weighed.values, weighed.repairs, [no_proposals()]
-    for name, verdicts in weighed.verdicts.items():
-        of_row, faults = verdicts.cases.of_row, verdicts.weigher.faults
+    for verdicts in weighed.verdicts.values():
+        of_row, weigher, faults = verdicts.cases.of_row, verdicts.weigher, verdicts.weigher.faults
         at = np.flatnonzero((verdicts.chances[0] < 1 - DOUBTFUL)[of_row])
         offer, sure, cause = verdicts.best(of_row[at])
-        why = _why([f.key for f in faults], [f"{name} {f.phrase}" for f in faults], cause)
+        if calibration := weigher.calibration:
+            chance = verdicts.chances[1:][list(weigher.blurring)].sum(axis=0)[of_row[at]] * calibration.record
+            worked_out = calibration.likeliest(values.take(at), verdicts.cases.stratum[of_row[at]])
+            offer, sure = np.where(chance > sure, worked_out, offer), np.maximum(chance, sure)
+        why = _why([f.key for f in faults], [_words(weigher, k) for k in range(len(faults))], cause)
         doubt = 1 - verdicts.chances[0, of_row[at]]
         known = sure >= (SURE if blanking else DOUBTFUL)
-        useless = blanking * np.array([not isinstance(fault, Rounding | Cutoff) for fault in faults])[cause]
+        useless = blanking * ~np.array([_telling(weigher, k) for k in range(len(faults))])[cause]
         offers, sure = np.where(known, offer, np.nan), np.where(known, sure, doubt * useless)
-        found.append(_proposals(values, verdicts.weigher.column, at, offers, sure, doubt, why))
+        found.append(_proposals(values, weigher.column, at, offers, sure, doubt, why))
     for swap, chances in zip(repairs.swaps, weighed.swapped, strict=True):
         at = np.flatnonzero(chances > DOUBTFUL)
         why = _why([swap.key], [_swap_words(swap.columns)], np.zeros(len(at), int))
@@ -132,7 +149,7 @@ def _accounts(weighed: Weighed) -> Iterator[tuple[str, str, tuple[str, ...], str
         for k in (keys.index(key) for key in dict.fromkeys(keys)):  # faults that share a key are told as one
             fault, rule = weigher.faults[k], column_rule(weighed, name, k)
             hits = verdicts.chances[1:][np.equal(keys, fault.key)].sum(axis=0)[verdicts.cases.of_row]
-            yield fault.key, fault.kind, (name,), f"{name} {fault.phrase}", weigher.segments[k], hits, rule
+            yield fault.key, fault.kind, (name,), _words(weigher, k), weigher.segments[k], hits, rule
     if labels := repairs.labels:
         chances, owner, _ = _label_chances(weighed)
         for k, (key, flip) in enumerate(zip(labels.keys, labels.fitted.flips, strict=True)):

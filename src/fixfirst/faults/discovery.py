@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.kinds import affine, confusion, curved, default, noise, rounding
+from fixfirst.faults.kinds import affine, confusion, curved, default, noise, rounding, transposed
 from fixfirst.faults.kinds.base import Corrections, ValueFault
 from fixfirst.faults.marginal import Marginal, Ruler, spread_of
 from fixfirst.models.values import MISSING, Values
 from fixfirst.tables.schema import Column
 
-KINDS = (affine, curved, default, confusion, rounding)
+KINDS = (affine, curved, default, confusion, rounding, transposed)
 PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but little of its usual size
 MOST_DEFAULTS = 2  # levels that stand in for others; more, and the column simply gets levels at random
+NOISY = 0.4  # of the answers, wrong in a way that no kind explains
+OVERRUN = 5.0  # blurred cells for each sound one
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 
 
@@ -66,11 +68,27 @@ class Discovery:
     struck: Ints  # per answer: which fault, or -1
     usable: Mask  # per answer: checked, and no slip
     real_gaps: float  # the share of empty cells that are truly empty
+    typical: Floats  # per answer: 1 for a row drawn by lot, less for one that was picked for being odd
+    blurring: tuple[int, ...]  # the faults that leave a number near its true value, or may
+    overrun: bool  # they leave too few sound cells to learn the column from
 
 
-def _account(left: Corrections) -> list[tuple[ValueFault, Ints]]:
+def _coincidence(fault: ValueFault) -> bool:
+    """Among many errors, a few agree on an offset, or roughly on a scale, by chance."""
+    return isinstance(fault, affine.Affine) and (fault.scale == 1 or fault.blur > 0)
+
+
+def _overrun(faults: Sequence[ValueFault], blurred: Mask, sound: Mask, seen: Floats, typical: Floats) -> bool:
+    """A value that rounding would have kept is no sign that it spares any."""
+    for fault in faults:
+        sound = sound & ~fault.keeps(seen) if isinstance(fault, rounding.Rounding) else sound
+    return bool(typical @ blurred > OVERRUN * (typical @ sound + 1))
+
+
+def _account(corrections: Corrections, answers: float) -> list[tuple[ValueFault, Ints]]:
     """Take the fault that saves most over noise, set its corrections aside, and repeat. Each comes with its answers."""
     found: list[tuple[ValueFault, Ints]] = []
+    left = corrections
     for _ in range(MAX_FAULTS):
         findings = [finding for kind in KINDS if len(left) and (finding := kind.find(left)) and finding.nats > 0]
         if not findings:
@@ -78,6 +96,12 @@ def _account(left: Corrections) -> list[tuple[ValueFault, Ints]]:
         best = max(findings, key=lambda finding: finding.nats)
         found.append((best.fault, left.at[best.matched]))
         left = left.only(~best.matched)
+    exact = [(f, at) for f, at in found if not (isinstance(f, affine.Affine) and f.blur > affine.BLURS[1])]
+    inexact = corrections.only(~np.isin(corrections.at, [answer for _, at in exact for answer in at]))
+    if inexact.typical.sum() > OVERRUN * (answers - inexact.typical.sum()):
+        found, left = exact, inexact  # a rough map for a whole column would hide a finer account
+    if left.typical.sum() > NOISY * answers:
+        found = [(fault, at) for fault, at in found if len(at) > len(left) / 3 or not _coincidence(fault)]
     others = [(fault, at) for fault, at in found if not isinstance(fault, default.Default)]
     return others if left.levels is not None and len(found) - len(others) > MOST_DEFAULTS else found
 
@@ -97,8 +121,8 @@ def discover(
     if not len(wrong):
         return None
     ruler = Ruler.of(as_floats(table, name), before, after[known], ordered=levels is None)
-    typical = np.clip(stands_for[at] / max(stands_for.mean(), 1e-9), PICKED_WORTH, 1)
-    left = Corrections(column, levels, Marginal.seeded(ruler, after[known]), at, before[at], after[at], typical)
+    typical = np.clip(stands_for / max(stands_for.mean(), 1e-9), PICKED_WORTH, 1)
+    left = Corrections(column, levels, Marginal.seeded(ruler, after[known]), at, before[at], after[at], typical[at])
     faults: list[ValueFault] = []
     struck = np.full(len(before), -1)
 
@@ -109,7 +133,7 @@ def discover(
 
     if (filled := np.isnan(left.seen)).any():
         left = explain(default.gap(left), filled)
-    for fault, shown in _account(left):
+    for fault, shown in _account(left, typical[known].sum()):
         left = explain(fault, np.isin(left.at, shown))
     for fault, matched in noise.find(left) if len(left) else ():
         explain(fault, matched)
@@ -123,6 +147,11 @@ def discover(
         fences := noise.wild(name, np.setdiff1d(wrong, explained), explained, after[known], ruler.spread)
     ):
         faults.append(fences)
+    if not faults:
+        return None
     confirmed = (usable & np.isnan(before) & np.isnan(after)).sum()
     real_gaps = confirmed / max(confirmed + filled.sum(), 1)
-    return Discovery(column, left.sound, tuple(faults), struck, usable, real_gaps) if faults else None
+    blurs = (noise.Error, noise.Stray, rounding.Rounding) if column.role == "number" and levels is None else ()
+    blurring = tuple(k for k, fault in enumerate(faults) if isinstance(fault, blurs))
+    overrun = _overrun(faults, np.isin(struck, blurring), known & (struck < 0), before, typical)
+    return Discovery(column, left.sound, tuple(faults), struck, usable, real_gaps, typical, blurring, overrun)

@@ -47,6 +47,8 @@ def column_rule(weighed: Weighed, name: str, k: int) -> Rule | None:
     if not (found := _range(verdicts.seen[of_row], chances, inside | (not confined))):
         return None
     repair = [fault.sql(cell)] if isinstance(fault, Reversible) else []
+    if None in repair:
+        return None
     rule = {
         "name": f"{name} {fault.phrase}",
         **({"when": " OR ".join(f"({segment.sql()})" for segment in segments)} if confined else {}),

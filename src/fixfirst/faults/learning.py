@@ -210,7 +210,7 @@ class Learning:
         for name, prior in stratifier.priors.items() if stratifier else ():
             found = material.discoveries[name]
             verdicts[name] = fit_in_context(
-                verdicts[name].weigher, found, material.evidence, strata[name], prior.centres
+                verdicts[name].weigher, found, material.evidence, material.atlas, strata[name], prior.centres
             )
         repairs = replace(self.plain, weighers={name: v.weigher for name, v in verdicts.items()}, stratifier=stratifier)
         return Weighed(repairs, material.evidence.values, material.evidence.values, (), verdicts)

@@ -172,6 +172,14 @@ class Marginal:
         digits = self.digits + np.bincount(ruler.own.decimals, once, FULL + 1)
         return Marginal(ruler, self.weights + held, self.atoms + held - once, pool, digits)
 
+    def restored(self, values: Floats, counts: Floats) -> "Marginal":
+        """With cells whose true values were worked out. They count only by where they lie, not by their digits."""
+        known, support = ~np.isnan(values), self.ruler.support
+        nearest = np.searchsorted((support[1:] + support[:-1]) / 2, values[known])
+        weights = self.weights + sums_by(nearest, counts[known], len(support))
+        pool = self.pool + sums_by(self.ruler.locate(values[known]).cell, counts[known], len(self.pool))
+        return replace(self, weights=weights, pool=pool)
+
     def swollen(self, among: Mask, lost: float) -> "Marginal":
         """With `lost` more cells, which are like those that hold these values of the support."""
         gain = among * self.weights * lost / max(float(self.weights @ among), 1.0)

@@ -13,7 +13,8 @@ from fixfirst.faults.kinds import swap
 from fixfirst.faults.kinds.swap import Swap
 from fixfirst.faults.segments import Atlas
 from fixfirst.faults.weighing.column import Verdicts
-from fixfirst.faults.weighing.fitting import Evidence, fit_alone
+from fixfirst.faults.weighing.evidence import Evidence
+from fixfirst.faults.weighing.fitting import fit_alone
 from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values, stacked
 from fixfirst.tables.schema import Block, Column, Schema

@@ -117,7 +117,7 @@ class Weighed:
             imputes = (
                 verdict.weigher.bins.edges is not None or sound.total >= ROWS_PER_LEVEL * (sound.weights >= 1).sum()
             )
-            drawn, erased = verdict.draw(*tickets, imputes=bool(imputes))
+            drawn, erased = verdict.draw(self.values, *tickets, imputes=bool(imputes))
             arrays[name], imputed[name] = as_array(self.values, name, drawn), erased & imputes
         return self.values.having(arrays), imputed
 

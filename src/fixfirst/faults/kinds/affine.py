@@ -104,6 +104,9 @@ def find(corrections: Corrections) -> Finding | None:
     misses[
         (step / 2 > np.abs(scales) * np.maximum(spread / 3, np.abs(truth) / 10)) | (misses > np.abs(seen - truth) / 4)
     ] = np.inf
+    # With both a scale and a shift, a map can follow any tight cluster of values. It must beat the cluster's width.
+    free = (shifts != 0) & (np.abs(scales) != 1) & (costs[:, None] > COST_FAMILIAR)
+    by_chance = np.maximum(by_chance, free * step / (step + 4 * np.median(np.abs(seen - np.median(seen)))))
     options = []
     for blur in BLURS if len(seen) > 2 else BLURS[:1]:
         tolerance = step / 2 + blur * size

@@ -103,8 +103,8 @@ class Reversible(Fault):
     def undo(self, seen: Floats) -> Undone:
         raise NotImplementedError
 
-    def sql(self, cell: str) -> str:
-        """The true value, as an expression in the cell."""
+    def sql(self, cell: str) -> str | None:
+        """The true value, as an expression in the cell, if a rule can say it."""
         raise NotImplementedError
 
 

@@ -25,8 +25,11 @@ class Rounding(Erasing):
     window: tuple[float, float]
     first: int  # the multiple of the step that has slot 0
 
+    def keeps(self, numbers: Floats) -> Mask:
+        return _on_grid(numbers, self.step)
+
     def emission(self, seen: Floats, places: Places, sound: Floats) -> Floats:
-        return _on_grid(seen, self.step) * 1.0
+        return self.keeps(seen) * 1.0
 
     def slots(self, seen: Floats, places: Places) -> Ints:
         multiples: Floats = np.nan_to_num(np.round(seen / self.step) - self.first)

@@ -25,6 +25,7 @@ from fixfirst.faults.kinds.noise import Wild
 from fixfirst.faults.marginal import Marginal, Places, Ruler
 from fixfirst.faults.segments import Segment, groups
 from fixfirst.faults.weighing.bins import Bins
+from fixfirst.faults.weighing.calibration import Calibration
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Column
 
@@ -88,8 +89,11 @@ class ColumnWeigher:
     kernels: tuple[Floats | None, ...]  # per fault
     real_gaps: float
     tilts: tuple[float, ...]  # per fault: by how many standard deviations the values that it erases exceed the prior's
+    blurring: tuple[int, ...]  # as in `Discovery`
+    overrun: bool
     records: tuple[float, ...] = ()  # per fault: how far its confident repairs came true in the answers
     spared: tuple[Floats | None, ...] = ()  # per fault: the values that it must leave; None for all
+    calibration: Calibration | None = None  # draws the cells of the blurring faults
 
     def cases(self, values: Values, strata: Ints | None) -> Cases:
         return Cases.of(values, self.column.name, self.sound.ruler, self.faults, self.segments, strata)
@@ -180,6 +184,13 @@ class Verdicts:
         unsure: Floats = 1 - self.cautious[[0, *(1 + k for k in self.cases.undone)]].max(axis=0)
         return unsure
 
+    @property
+    def guides(self) -> Floats:
+        """The chance that a cell as seen is a guide to its column: that it is sound, or where few are, only blurred."""
+        blurred = [1 + k for k in self.weigher.blurring if self.weigher.overrun]
+        guides: Floats = self.cautious[[0, *blurred]].sum(axis=0)
+        return guides
+
     def undone(self, k: int) -> Floats:
         return self.cases.undone[k].values[self.cases.value]
 
@@ -197,7 +208,7 @@ class Verdicts:
         shares: Floats = chances / chances.sum(axis=1, keepdims=True)
         return shares
 
-    def draw(self, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> tuple[Floats, Mask]:
+    def draw(self, values: Values, tickets: Floats, more_tickets: Floats, *, imputes: bool) -> tuple[Floats, Mask]:
         """A true value for each row, and which come from the prior. Unless it `imputes`, those are left missing."""
         weigher, of_row = self.weigher, self.cases.of_row
         drawn = self.seen[of_row]
@@ -207,6 +218,11 @@ class Verdicts:
             rows = np.flatnonzero(cause == 1 + k)
             if isinstance(fault, Erasing) and not imputes:
                 drawn[rows] = np.nan
+            elif isinstance(fault, Erasing) and weigher.calibration and k in weigher.blurring:
+                strata = self.cases.stratum[of_row[rows]]
+                drawn[rows] = fault.limited(
+                    drawn[rows], weigher.calibration.draw(values.take(rows), strata, more_tickets[rows])
+                )
             elif isinstance(fault, Cap):
                 drawn[rows] = fault.beyond(self.cases.stratum[of_row[rows]], more_tickets[rows])
             elif isinstance(fault, Erasing):

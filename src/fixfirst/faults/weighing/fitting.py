@@ -4,7 +4,7 @@ The answers show which faults exist, and give the first guess at the sound value
 fault is, and what the sound values are once the faults are taken out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,19 +14,16 @@ from fixfirst.faults.discovery import Discovery, as_floats
 from fixfirst.faults.kinds.base import Erasing
 from fixfirst.faults.kinds.confusion import Confusion
 from fixfirst.faults.kinds.default import Cap, PartCap
-from fixfirst.faults.kinds.noise import Error, Shuffled, Stray
-from fixfirst.faults.marginal import garrote
+from fixfirst.faults.kinds.noise import Error, Shuffled
+from fixfirst.faults.marginal import Marginal, garrote
 from fixfirst.faults.segments import Atlas, search
 from fixfirst.faults.weighing.bins import Bins
 from fixfirst.faults.weighing.column import Cases, ColumnWeigher, Verdicts
+from fixfirst.faults.weighing.evidence import Evidence
+from fixfirst.faults.weighing.rates import answers_exposed, exposure, first_rates, next_rates, prevalent_faults
+from fixfirst.faults.weighing.regression import calibrate
 from fixfirst.faults.weighing.tails import fit_tail
-from fixfirst.models.values import Values
 
-# The table has far more rows than the answers, but speaks only through a model that is never quite right. For a rate
-# it counts as this many answers. Where the table tells faulty cells apart, the answers agree with it and this is moot.
-TABLE_WORTH = 300
-NOISE_WORTH = 10  # for a fault that leaves ordinary values: the prior can take them in, and then vouches for any rate
-DISPUTED = 2.0  # standard deviations by which the answers must differ from it, for the table to count half as much
 NEARLY_ALWAYS = 0.9  # a rate
 SETTLED = 0.004  # the share of the faulty cells that a round of fitting may still change
 WORK = 150_000  # cases times rounds of fitting
@@ -37,70 +34,6 @@ TILT_NATS = 2.0
 EVIDENT = 0.9  # the mean chance of a fault, among the cells that it struck
 SUREST, UNPROVEN = 0.9, 0.8  # a confidence that needs proof, and what is left of it without
 BENEFIT = 2.0  # right repairs credited to each fault before any answer
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The table's rows followed by the answered rows, all as seen."""
-
-    values: Values
-    truth: Values  # of the answered rows
-    stands_for: Floats  # per answer: its weight in the audit
-
-    @property
-    def height(self) -> int:
-        return len(self.values) - len(self.truth)
-
-
-def _exposure(verdicts: Verdicts, k: int) -> Floats:
-    """Per case, the chance that fault k could have struck it."""
-    cases = verdicts.cases
-    if k not in cases.undone and not isinstance(verdicts.weigher.faults[k], PartCap):
-        return np.ones(len(cases.value))
-    accounts = ({-1: cases.seen} | cases.undone).items()
-    erased: Floats = verdicts.causes[1 + k] * (k not in cases.undone)
-    return sum((verdicts.causes[1 + j] * c.threatened[k][cases.value] for j, c in accounts), erased)
-
-
-def _answers_exposed(found: Discovery, evidence: Evidence, k: int) -> Floats:
-    fault, truth = found.faults[k], as_floats(evidence.truth, found.column.name)
-    exposed: Floats = ((fault.threatens(truth) & found.usable) | (found.struck == k)) * 1.0
-    return exposed
-
-
-def _first_rates(found: Discovery, evidence: Evidence, cases: Cases, sizes: list[int]) -> tuple[Floats, ...]:
-    """From the answers alone, each weighted by what it stands for, and a little by itself so that no fault is lost."""
-    weights = 0.9 * evidence.stands_for / max(evidence.stands_for.mean(), 1e-9) + 0.1
-    rates = []
-    for k, size in enumerate(sizes):
-        group = cases.groups[k][cases.of_row[evidence.height :]]
-        hits = np.bincount(group, weights * (found.struck == k), size)
-        rates.append((hits + 0.1) / (np.bincount(group, weights * _answers_exposed(found, evidence, k), size) + 0.5))
-    return tuple(rates)
-
-
-def _rates(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints) -> tuple[Floats, ...]:
-    """Hits over exposure, plus the answers' surprise: the hits that they showed, less those that were expected.
-
-    The surprise is the slope of the answers' likelihood given what their cells showed. Rows are chosen by what they
-    show, so it is unbiased however they were chosen.
-    """
-    expected, rates = verdicts.chances[1:, answered], []
-    for k, old in enumerate(verdicts.weigher.rates):
-        group = verdicts.cases.groups[k]
-        surprise, variance = (
-            sums_by(group[answered], part * found.usable, len(old))
-            for part in ((found.struck == k) - expected[k], expected[k] * (1 - expected[k]))
-        )
-        dispute = surprise / np.sqrt(variance + 0.5) / DISPUTED
-        most = (
-            NOISE_WORTH if isinstance(verdicts.weigher.faults[k], Shuffled | Stray | Error | PartCap) else TABLE_WORTH
-        )
-        worth = (most / (1 + dispute**4) + len(answered)) / counts.sum()
-        hits = worth * np.bincount(group, counts * verdicts.causes[1 + k], len(old))
-        exposed = worth * np.bincount(group, counts * _exposure(verdicts, k), len(old))
-        rates.append(np.clip((hits + surprise + 1e-3 * old) / (exposed + 1e-3), np.maximum(old / 8, 1e-6), 0.999))
-    return tuple(rates)
 
 
 def _heeding(verdicts: Verdicts, found: Discovery, counts: Floats, answered: Ints) -> Verdicts:
@@ -148,6 +81,23 @@ def _table(verdicts: Verdicts, counts: Floats, bins: dict[int, Ints], *, strict:
     return smoothed
 
 
+def _sound(
+    verdicts: Verdicts, found: Discovery, counts: Floats, held: Floats, prevalent: list[int], *, strict: bool
+) -> Marginal:
+    """The true values: those `held` by sound cells, and those hidden by a fault whose survivors are no fair sample."""
+    ruler, cases = found.sound.ruler, verdicts.cases
+    sound = found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None)
+    if prevalent:  # on an equal footing with the values worked out, or the few spared would come to pass for all
+        sound = found.sound.restored(ruler.support, sound.weights - found.sound.weights)
+    for k, fault in enumerate(found.faults):
+        if k in prevalent:
+            undone = cases.undone[k].values
+            sound = sound.restored(undone, sums_by(cases.value, counts * verdicts.causes[1 + k], len(undone)))
+        elif isinstance(fault, PartCap):
+            sound = sound.swollen(fault.threatens(ruler.support), float(counts @ verdicts.causes[1 + k]))
+    return sound
+
+
 def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, cases: Cases, *, settle: int) -> Verdicts:
     """Rates wait `settle` rounds: a prior that still holds the faulty cells would explain them away."""
     counts = np.bincount(cases.of_row[: evidence.height], minlength=len(cases.value)) * 1.0
@@ -159,6 +109,7 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
 
     rounds = int(np.clip(WORK // len(counts), 8, 20 if settle > 1 else 10))
     causes: Floats = np.zeros(1)
+    prevalent = prevalent_faults(found, evidence)
     for turn in range(rounds):
         verdicts, strict = weigher.weigh(cases, bins), turn >= FREE_ROUNDS or settle > 1
         held, moved = per_value(verdicts.causes[0]), np.abs(verdicts.causes - causes).sum(axis=0) @ counts
@@ -169,16 +120,12 @@ def _converge(weigher: ColumnWeigher, found: Discovery, evidence: Evidence, case
             f.refitted(per_value(verdicts.causes[1 + k])) if isinstance(f, Erasing) else f
             for k, f in enumerate(weigher.faults)
         )
-        sound = found.sound.plus(held, np.maximum(ruler.counts - held, 0) if strict else None)
-        for k, fault in enumerate(faults):
-            if isinstance(fault, PartCap):
-                sound = sound.swollen(fault.threatens(ruler.support), float(causes[1 + k] @ counts))
         weigher = replace(
             weigher,
             faults=faults,
-            sound=sound,
+            sound=_sound(verdicts, found, counts, held, prevalent, strict=strict),
             table=_table(_heeding(verdicts, found, counts, answered), counts, bins, strict=strict),
-            rates=_rates(verdicts, found, counts, answered) if turn >= settle else weigher.rates,
+            rates=next_rates(verdicts, found, counts, answered) if turn >= settle else weigher.rates,
         )
     return weigher.weigh(cases, bins)
 
@@ -206,11 +153,13 @@ def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
         (),
         found.real_gaps,
         (0.0,) * count,
+        found.blurring,
+        found.overrun,
     )
 
     def fit(weigher: ColumnWeigher) -> Verdicts:
         cases = weigher.cases(evidence.values, None)
-        rates = _first_rates(found, evidence, cases, [1 + len(some) for some in weigher.segments])
+        rates = first_rates(found, evidence, cases, [1 + len(some) for some in weigher.segments])
         return _converge(replace(_rebinned(weigher, 10, 1), rates=rates), found, evidence, cases, settle=1)
 
     verdicts = fit(start)
@@ -219,14 +168,15 @@ def fit_alone(found: Discovery, evidence: Evidence, atlas: Atlas) -> Verdicts:
         search(
             atlas,
             found.column.name,
-            (_evident(verdicts.causes[1 + k, rows]), _exposure(verdicts, k)[rows]),
-            ((found.struck == k) * 1.0, _answers_exposed(found, evidence, k)),
+            (_evident(verdicts.causes[1 + k, rows]), exposure(verdicts, k)[rows]),
+            ((found.struck == k) * 1.0, answers_exposed(found, evidence, k)),
         )
         if not isinstance(fault, Cap)  # it strikes where values are high, which is no fault of the segment's
         else ()
         for k, fault in enumerate(found.faults)
     )
-    return _with_records(fit(replace(start, segments=segments)) if any(segments) else verdicts, found, evidence)
+    verdicts = fit(replace(start, segments=segments)) if any(segments) else verdicts
+    return _with_records(verdicts, found, evidence)
 
 
 def _evident(hits: Floats) -> Floats:
@@ -251,14 +201,14 @@ def _with_records(verdicts: Verdicts, found: Discovery, evidence: Evidence) -> V
 
 
 def fit_in_context(
-    alone: ColumnWeigher, found: Discovery, evidence: Evidence, strata: Ints, centres: Floats
+    alone: ColumnWeigher, found: Discovery, evidence: Evidence, atlas: Atlas, strata: Ints, centres: Floats
 ) -> Verdicts:
     """Go on from `alone`, with each row in the stratum of one of the `centres`."""
     weigher = _rebinned(alone, int(np.clip(np.sqrt(alone.sound.total) / 3, 6, MAX_BINS)), len(centres))
     cases = weigher.cases(evidence.values, strata)
     # Alone, a fault that only the rest of the row can reveal may have faded for want of evidence.
     first = zip(
-        alone.faults, alone.rates, _first_rates(found, evidence, cases, list(map(len, alone.rates))), strict=True
+        alone.faults, alone.rates, first_rates(found, evidence, cases, list(map(len, alone.rates))), strict=True
     )
     rates = tuple(np.maximum(now, then) if isinstance(fault, Shuffled | Error) else now for fault, now, then in first)
     verdicts = _converge(replace(weigher, rates=rates, records=()), found, evidence, cases, settle=4)
@@ -270,7 +220,8 @@ def fit_in_context(
         else fault
         for k, fault in enumerate(verdicts.weigher.faults)
     )
-    weigher = replace(verdicts.weigher, tilts=tilts, faults=faults)
+    calibration = calibrate(verdicts, found, evidence, atlas)
+    weigher = replace(verdicts.weigher, tilts=tilts, faults=faults, calibration=calibration)
     return _with_records(replace(verdicts, weigher=weigher), found, evidence)
 
 

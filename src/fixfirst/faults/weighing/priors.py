@@ -7,7 +7,7 @@ that had seen a faulty cell would learn to expect it.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -153,6 +153,10 @@ def _goal(alone: Verdicts, height: int) -> tuple[Floats, Floats, Floats]:
         if isinstance(fault, Cutoff):
             chances[-1] = chances[-1] + alone.cautious[1 + k]
             sides += fault.side * (alone.cautious[1 + k] > 0.5)
+    if weigher.overrun:  # on the scale of the cells as seen
+        accounts, chances = {-1: alone.seen}, {-1: alone.guides * ~np.isnan(alone.seen)}
+        held = weigher.sound.restored(alone.seen, chances[-1] * np.bincount(rows, minlength=len(alone.seen)))
+        weigher = replace(weigher, sound=held)
     trust = sum(chances.values(), np.full(len(alone.seen), 1e-9))
     if weigher.bins.edges is None:
         bins = Bins.of(weigher.sound, MAX_LEVELS)
