@@ -110,6 +110,34 @@ def test_label_flips_in_a_segment_are_named_with_it():
     assert ours < uncleaned / 4
 
 
+def test_a_site_that_labels_at_random_is_named():
+    at_random = [lambda t, rng: {"y": t["y"].shuffle(int(rng.integers(99)))}]
+    case = generate(1, "multiclass", at_random, 0.9, 6000, pl.col("region") == "west")
+    loop = case.reviewed(100)
+    assert "where region is west" in loop.patterns()[0].sentence
+    ours, uncleaned = excesses(case, loop.model)
+    assert ours < uncleaned / 10
+
+
+def test_one_class_that_stands_in_for_all_others_is_one_pattern():
+    case = generate(1, "multiclass", [lambda t, _: t.select(y=pl.repeat("mid", len(t))).to_dict()])
+    loop = case.reviewed(100)
+    [pattern] = loop.patterns()
+    assert pattern.sentence.startswith("y says mid in place of its true class")
+    assert pattern.rows == pytest.approx(differing(case.dirty, case.truth).sum(), rel=0.2)
+
+
+@pytest.mark.parametrize("estimator", ["model", "pipeline"])
+def test_a_number_far_beyond_any_trained_on_has_a_bounded_effect(estimator):
+    case, loop = taught("label", "numeric")
+    row, width = case.new.drop("y")[0], case.truth["depth"].max() - case.truth["depth"].min()
+    plain, beyond, wild, wilder = (
+        getattr(loop, estimator).predict(row.with_columns(depth=pl.lit(depth)))[0]
+        for depth in (case.truth["depth"].max(), case.truth["depth"].max() + width / 2, 1e4, 1e9)
+    )
+    assert wild == wilder == pytest.approx(plain + 2 * (beyond - plain))
+
+
 def test_a_class_that_a_segment_has_all_but_lost_is_found():
     case = generate(1, "binary", ["label"], 0.97, 8000, (pl.col("region") == "west") & (pl.col("grade") == "bronze"))
     case = replace(case, **{part: _with_site(getattr(case, part)) for part in ("dirty", "truth", "new")})

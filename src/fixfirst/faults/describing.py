@@ -52,6 +52,8 @@ def _flip_words(repairs: ValueRepairs, flip: Flip) -> str:
         return f"{target} is missing" + ("" if flip.truth == ANY else f" when it should say {names[flip.truth]}")
     if flip.seen == ANY:
         return f"{target} holds another class, at random"
+    if flip.truth == ANY:
+        return f"{target} says {names[flip.seen]} in place of its true class"
     return f"{target} says {names[flip.seen]} when it should say {names[flip.truth]}"
 
 

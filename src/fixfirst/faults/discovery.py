@@ -17,6 +17,7 @@ PICKED_WORTH = 0.15  # a row picked for being odd shows that a fault exists, but
 MOST_DEFAULTS = 2  # levels that stand in for others; more, and the column simply gets levels at random
 NOISY = 0.4  # of the answers, wrong in a way that no kind explains
 OVERRUN = 5.0  # blurred cells for each sound one
+SCATTERED_DOUBT = 5.0  # rows
 MAX_FAULTS = 8  # in one column, besides gaps and noise
 
 
@@ -154,4 +155,7 @@ def discover(
     blurs = (noise.Error, noise.Stray, rounding.Rounding) if column.role == "number" and levels is None else ()
     blurring = tuple(k for k, fault in enumerate(faults) if isinstance(fault, blurs))
     overrun = _overrun(faults, np.isin(struck, blurring), known & (struck < 0), before, typical)
-    return Discovery(column, left.sound, tuple(faults), struck, usable, real_gaps, typical, blurring, overrun)
+    # Noise in a category can explain any level, and would explain away those that the answers happen to lack.
+    scattered = levels is not None and isinstance(faults[-1], noise.Stray)
+    sound = Marginal.seeded(ruler, after[known], SCATTERED_DOUBT) if scattered else left.sound
+    return Discovery(column, sound, tuple(faults), struck, usable, real_gaps, typical, blurring, overrun)

@@ -135,11 +135,15 @@ class Marginal:
     digits: Floats  # per number of decimals
 
     @classmethod
-    def seeded(cls, ruler: Ruler, seeds: Floats) -> "Marginal":
-        """From a few values alone, each spread over a heavy-tailed kernel that widens away from the centre."""
+    def seeded(cls, ruler: Ruler, seeds: Floats, doubt: float = 0.0) -> "Marginal":
+        """From a few values alone, each spread over a heavy-tailed kernel that widens away from the centre.
+
+        For levels, each that the seeds show just once adds `doubt` rows' worth of belief in the others (after Good).
+        """
         weights = np.bincount(np.searchsorted(ruler.support, seeds), minlength=len(ruler.support)) * 1.0
         if ruler.borders is None:
-            unseen = UNSEEN_LEVELS * (ruler.counts / max(ruler.counts.sum(), 1) + 1 / len(weights)) / 2
+            worth = UNSEEN_LEVELS + doubt * (weights == 1).sum()
+            unseen = worth * (ruler.counts / max(ruler.counts.sum(), 1) + 1 / len(weights)) / 2
             return cls(ruler, weights + unseen, weights + unseen, np.zeros(1), np.ones(FULL + 1))
         distinct = ruler.support[weights > 0]
         some = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), 64)).astype(int)]

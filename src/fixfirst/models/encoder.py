@@ -6,7 +6,7 @@ encoder was fitted encodes as zeros.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from fixfirst.tables.schema import Block, Column, Schema
 
 MIN_COUNT = 5  # a rarer level adds a coefficient that the penalty would flatten anyway; small tables keep more
 MAX_TERMS = 2500  # levels and words over all columns, the commonest first: the solver factorises a square of this size
+REACH = 1.0  # times the range of a number in training, on either side of it
 SEASONS_FROM = 540  # days
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1970-01-01
 
@@ -74,7 +75,7 @@ def _centre_and_scale(numbers: Floats, weights: Floats) -> tuple[float, float]:
 class Encoder:
     schema: Schema
     scales: Mapping[str, tuple[float, float]]  # per numeric feature: centre and scale
-    spans: Mapping[str, tuple[float, float]]  # per date column: the trend stays level outside these days
+    spans: Mapping[str, tuple[float, float]]  # per number or date: its feature stays level outside these values
     flagged: tuple[str, ...]  # number columns with a feature for "missing"
     terms: Mapping[str, pl.Series]  # per category or text column: its levels or words
     classes: tuple[str, ...]  # empty for regression
@@ -110,6 +111,15 @@ class Encoder:
             seen = _term_counts(values, schema[schema.target], weights).filter(pl.col("count") > 0)
             classes = tuple(seen["term"].sort())
         return cls(schema, scales, spans, flagged, terms, classes)
+
+    def bounded(self, values: Values) -> "Encoder":
+        """With each number level from far beyond these values. A slope says nothing of what lies that far out."""
+        spans = {}
+        for name in (c.name for c in self.schema.features if c.role == "number" and c.name in self.scales):
+            if len(known := values[name][~values.missing(name)]):
+                low, high = float(known.min()), float(known.max())
+                spans[name] = (low - REACH * (high - low), high + REACH * (high - low))
+        return replace(self, spans={**spans, **self.spans})
 
     @property
     def names(self) -> list[str]:

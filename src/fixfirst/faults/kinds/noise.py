@@ -13,6 +13,7 @@ COST_STRAY = 2.0  # nats, over a value from another row, which has nothing to fi
 COST_ERROR = 2.5
 ONE_SIDED = 5  # errors, all of one sign: by chance that happens once in 16 times
 FOREIGN = 0.01  # a value's chance among sound cells, over its chance if anything could be written
+UNFAIR = 1.25  # times its share of the table, or an even share: the most of the stray cells that one level gets
 FENCE = 2.0  # times as far out as the furthest true value
 
 
@@ -33,6 +34,10 @@ class Stray(Erasing):
         return self.marginal.mass(places) * ~np.isnan(seen)
 
     def refitted(self, struck: Floats) -> "Stray":
+        ruler = self.seeds.ruler
+        if ruler.borders is None:  # or it could take over whole levels that no answer has yet confirmed
+            fair = np.maximum(ruler.counts / ruler.counts.sum(), 1 / len(struck))
+            struck = np.minimum(struck, UNFAIR * struck.sum() * fair)
         return replace(self, marginal=self.seeds.plus(struck))
 
 

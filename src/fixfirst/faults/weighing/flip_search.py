@@ -17,7 +17,7 @@ SEGMENT_NATS = 6.0  # that a segment must gain
 UNSHOWN_NATS, UNSHOWN_RATE = 12.0, 0.05  # that a flip needs if the answers show only others
 UNSHOWN_TRIALS = 3
 SEGMENT_CONTRAST = 2.3  # in log odds, unless the answers bear the segment out by themselves
-SEGMENT_TRIALS = 3
+SEGMENT_TRIALS, PROMISING = 3, 3.0  # how many are fitted, and the nats that each must promise
 
 
 def refit(earlier: Flips, rows: Labelled) -> Flips:
@@ -56,8 +56,12 @@ def _converged(start: Flips, rows: Labelled, curvature: Curvature) -> tuple[Flip
 def _anywhere(fitted: Flips, curvature: Curvature, rows: Labelled, atlas: Atlas, target: str) -> Flips:
     """The table may add segments, and flips that no answer shows."""
     specific = [flip for flip in fitted.flips if flip.truth != ANY and flip.seen < rows.classes]
-    for flip in specific[:4]:
+    for flip in [*(flip for flip in fitted.flips if flip.truth == ANY and flip.seen < rows.classes), *specific[:4]]:
         fitted = _with_segments(fitted, flip, rows, curvature, atlas, target)
+    if any(flip.seen == ANY for flip in fitted.flips):  # the class drawn may be any, or another row's
+        shares = np.bincount(rows.seen, minlength=rows.classes + 1)[:-1] + 1.0
+        flips = tuple(replace(f, shares=tuple(shares / shares.sum())) if f.seen == ANY else f for f in fitted.flips)
+        fitted = min(fitted, fit(replace(fitted, flips=flips), rows, curvature, 25), key=lambda tried: tried.nats)
     for unshown in _unshown(fitted, rows) if specific else ():
         tried = fit(replace(fitted, flips=(unshown, *fitted.flips)), rows, curvature, 25)
         if fitted.nats - tried.nats > UNSHOWN_NATS and np.exp(tried.flips[0].log_odds[0]) > UNSHOWN_RATE:
@@ -85,19 +89,24 @@ def _with_segments(
     """Shortlist segments by the answers and by the likelihood's slope. Keep one if a refit gains enough."""
     k = next(k for k, flip in enumerate(fitted.flips) if (flip.truth, flip.seen) == (which.truth, which.seen))
     height = len(rows.design) - len(rows.truth)
-    examples, exposed = which.covers(rows.truth, rows.seen[height:], rows.classes), rows.truth == which.truth
+    examples = which.covers(rows.truth, rows.seen[height:], rows.classes)
+    exposed = rows.truth >= 0 if which.truth == ANY else rows.truth == which.truth
     allowed, unsegmented = ~atlas.about(target), fitted
     while len((flip := fitted.flips[k]).segments) < MAX_SEGMENTS and allowed.any():
         _, after, channel = fitted.chances(rows.values, rows.design, rows.seen)
         rest = groups(flip.segments, rows.values) == 0
-        rate = channel.matrices(fitted.log_odds)[channel.of_row, which.truth, which.seen]
-        slopes = (after[:, which.truth] * ((rows.seen == which.seen) - rate) * rest)[: height : atlas.stride]
+        own = channel.owner == k
+        rates = (channel.matrices(fitted.log_odds) * own).sum(axis=2)[channel.of_row]
+        slopes = ((after * (own.T[rows.seen] - rates)).sum(axis=1) * rest)[: height : atlas.stride]
         pull, variance = (atlas.table @ np.column_stack([slopes, slopes**2]).astype(np.float32)).T
         from_answers, _, _ = concentration(atlas.answers, 1.0 * examples * rest[height:], 1.0 * exposed * rest[height:])
         promise = np.where(allowed, from_answers + 2 * atlas.stride * np.maximum(pull, 0) ** 2 / (variance + 1e-9), 0)
         trials = []
-        for at in np.argsort(-promise, kind="stable")[:SEGMENT_TRIALS]:
-            if promise[at] > 3:
+        # The answers' own choice comes first: a segment that the model has absorbed shows no slope.
+        shortlist = [int(np.argmax(from_answers * allowed))] * bool((from_answers * allowed).max() > PROMISING)
+        shortlist += np.argsort(-promise, kind="stable")[:SEGMENT_TRIALS].tolist()
+        for at in list(dict.fromkeys(shortlist))[:SEGMENT_TRIALS]:
+            if promise[at] > PROMISING:
                 log_odds = max(flip.log_odds[0] + 1, *flip.log_odds[1:], -2)
                 wider = Flip(flip.truth, flip.seen, (*flip.segments, atlas.segments[at]), (*flip.log_odds, log_odds))
                 start = replace(fitted, flips=(*fitted.flips[:k], wider, *fitted.flips[k + 1 :]))

@@ -182,7 +182,10 @@ def fit(start: Flips, rows: Labelled, curvature: Curvature, steps: int) -> Flips
         mean_pull = (by_before * joint.modelled).sum(axis=1, keepdims=True)
         slopes = (1 - floors.sum()) * joint.modelled[:, -shape[1] :] * (mean_pull - by_before[:, -shape[1] :])
         counts = tally(by_passed * joint.struck * joint.exposure)
-        odds_slopes = per_slot(channel.matrices(now.log_odds) * counts.sum(axis=2, keepdims=True) - counts)
+        odds_slopes = per_slot(
+            (channel.matrices(now.log_odds) * counts.sum(axis=2, keepdims=True) - counts)
+            * channel.flipped(now.log_odds)
+        )
         rest = [odds_slopes, floors * ((by_before * joint.before).sum() - by_before.sum(axis=0))]
         if joint.leaders is not None:
             sharpness = np.exp(-np.clip(now.edge[1], -4, 4))

@@ -13,7 +13,7 @@ from fixfirst.faults.weighing.evidence import Evidence
 # The table has far more rows than the answers, but speaks only through a model that is never quite right. For a rate
 # it counts as this many answers. Where the table tells faulty cells apart, the answers agree with it and this is moot.
 TABLE_WORTH = 300
-NOISE_WORTH = 10  # for a fault that leaves ordinary values: the prior can take them in, and then vouches for any rate
+NOISE_WORTH = 30  # for a fault that leaves ordinary values: the prior can take them in, and then vouches for any rate
 DISPUTED = 2.0  # standard deviations by which the answers must differ from it, for the table to count half as much
 PREVALENT = 0.6  # a rate
 

@@ -185,7 +185,7 @@ class LearnedLesson:
             if training.encoder.classes:
                 chances = np.clip(class_chances(y), 1e-12, 1)
                 y = training.encoder.outputs(chances / chances.sum(axis=1, keepdims=True))
-        encoder = Encoder.fit(arrived, Schema(tuple(schema.features)), weights)
+        encoder = Encoder.fit(arrived, Schema(tuple(schema.features)), weights).bounded(arrived)
         encoder = replace(encoder, schema=schema, classes=training.encoder.classes)
         return LinearModel(
             encoder, self.work.loss, minimise(encoder.design(arrived), training.loss, y, weights, training.penalty)[0]

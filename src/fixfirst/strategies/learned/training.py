@@ -72,10 +72,8 @@ class Training:
 
     @cached_property
     def encoder(self) -> Encoder:
-        encoder, classes = (
-            Encoder.fit(self.versions.values, self.work.schema, self.versions.weights),
-            self.learning.repairs.classes,
-        )
+        values, classes = self.versions.values, self.learning.repairs.classes
+        encoder = Encoder.fit(values, self.work.schema, self.versions.weights).bounded(values)
         return encoder if classes is None else replace(encoder, classes=tuple(classes))
 
     @cached_property
