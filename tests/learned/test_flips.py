@@ -6,6 +6,7 @@ from scipy import optimize, sparse, special
 
 from fixfirst.faults.kinds.labels import Flip
 from fixfirst.faults.weighing import flips
+from fixfirst.faults.weighing.interactions import Interactions
 from fixfirst.models.design import Design
 from fixfirst.models.values import Values
 
@@ -33,3 +34,16 @@ def test_the_chances_follow_the_formula_and_the_slopes_their_differences(classes
     monkeypatch.setattr(flips, "descend", compare)
     rows = flips.Labelled(values, design, seen, classes, np.where(seen[-20:] == 0, rng.integers(0, 2, 20), seen[-20:]))
     assert flips.fit(start, rows, flips.curvature_at(rows, start.coef), 1).nats > 0
+
+
+@pytest.mark.parametrize("crossed", [True, False])
+def test_trees_find_an_interaction_but_never_let_a_label_vouch_for_itself(crossed):
+    rng, count = np.random.default_rng(0), 4000
+    x, rows = rng.normal(size=(count, 3)), np.arange(count)
+    design = Design(x, sparse.csr_array((count, 0)))
+    true_chances = np.where((x[:, 0] > 0.5) ^ (x[:, 1] > -0.5), 0.8, 0.2) if crossed else np.full(count, 0.5)
+    labels = 1.0 * (rng.random(count) < true_chances)
+    trees = Interactions.fit(design, rows, np.full(count, 0.5), labels)
+    chances = trees.applied(np.full((count, 2), 0.5), design, rows)[:, 1]
+    assert np.abs(chances - true_chances).mean() < 0.06
+    assert abs(np.corrcoef(chances - true_chances, labels - true_chances)[0, 1]) < 0.1

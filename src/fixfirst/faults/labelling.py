@@ -14,6 +14,7 @@ from fixfirst.faults.material import Material
 from fixfirst.faults.weighing import flip_search
 from fixfirst.faults.weighing.fitting import BENEFIT
 from fixfirst.faults.weighing.flips import Flips, Labelled
+from fixfirst.faults.weighing.interactions import Interactions
 from fixfirst.faults.weighing.second_opinion import SecondOpinion
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import MAX_TERMS
@@ -24,6 +25,7 @@ from fixfirst.models.values import Values, positions
 from fixfirst.tables.schema import Column
 
 SURE, SUREST = 0.8, 0.95
+ROWS_FOR_TREES = 2000
 CAUTION = 0.75  # a power on the odds
 
 
@@ -70,6 +72,7 @@ class LabelWeigher:
     second: SecondOpinion | None = None
     record: float = 1.0  # how far the flips that it was sure of came true in the answers
     proven: float = 1.0  # the chance, by the answers alone, that one of its surest flips is right
+    interactions: Interactions | None = None
 
     @classmethod
     def learn(cls, material: Material, drawn: Values) -> "LabelWeigher | None":
@@ -110,6 +113,14 @@ class LabelWeigher:
         proven = (right[sure > SUREST].sum() + 1) / ((sure > SUREST).sum() + 2)  # Laplace's rule of succession
         return replace(self, fitted=fitted, second=second, record=float(record), proven=float(proven))
 
+    def with_interactions(self, seen: Values, drawn: Values) -> "LabelWeigher":
+        """For learners other than the linear model. It takes a second or two, and serves two classes only."""
+        if len(self.classes) > 2 or len(seen) < ROWS_FOR_TREES:
+            return self
+        design = self._design(seen, drawn)
+        before, after, _ = self.fitted.chances(seen, design, class_of(seen, self.column.name, self.classes))
+        return replace(self, interactions=Interactions.fit(design, seen.rows, before[:, 1], after[:, 1]))
+
     def confidence(self, chances: Floats) -> Floats:
         """What to tell the user of a flip with this chance. Far from its data, a model is surer than it should be."""
         odds_against = (1 / np.clip(chances, 1e-9, 1 - 1e-9) - 1) ** CAUTION
@@ -136,10 +147,13 @@ class LabelWeigher:
         """Rows by classes: the chances, and the flip that each would imply, or -1. A row with no label has no chances
         unless labels go missing from some class more than others: it would only repeat what the model believes."""
         label, count = class_of(seen, self.column.name, self.classes), len(self.classes)
-        before, chances, channel = self.fitted.chances(seen, self._design(seen, drawn), label)
+        design = self._design(seen, drawn)
+        before, chances, channel = self.fitted.chances(seen, design, label)
         owner = channel.owner.T[label]
         if self.second:
             chances = self.second.mixed(before, chances, label, owner)
+        if self.interactions:
+            chances = self.interactions.applied(chances, design, seen.rows)
         chances *= np.append([key not in held_back for key in self.keys], False)[owner]
         for k, key in enumerate(self.keys):
             if key in vetoes:

@@ -229,6 +229,14 @@ class Learning:
     def repairs(self) -> ValueRepairs:
         return replace(self._features.repairs, labels=self._labels)
 
+    @cached_property
+    def flexible(self) -> ValueRepairs:
+        """The repairs, for training a learner that can see interactions."""
+        if self._labels is None:
+            return self.repairs
+        drawn, _ = self.table.draw(self.study.seed, 0)
+        return replace(self.repairs, labels=self._labels.with_interactions(self.table.values, drawn))
+
     def weighed(self, values: Values, at: Ints | slice, held_back: Sequence[str] = ()) -> Weighed:
         """Rows of the evidence, the sample's and then the answers', whose strata are known already."""
         repairs = replace(self.repairs, held_back={*self.repairs.held_back, *held_back})

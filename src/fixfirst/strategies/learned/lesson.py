@@ -17,6 +17,7 @@ from fixfirst.faults import describing
 from fixfirst.faults.answers import Answers
 from fixfirst.faults.learning import Study
 from fixfirst.faults.proposals import Proposals
+from fixfirst.faults.repairs import ValueRepairs
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.solver import descend, minimise, objective, ridge
@@ -128,9 +129,12 @@ class LearnedLesson:
         return Proposer(learning.text, learning.repairs if with_target else learning.plain, with_target)
 
     def versioner(self) -> Versioner:
+        return self._versioner(self.training.learning.flexible)
+
+    def _versioner(self, repairs: ValueRepairs) -> Versioner:
         training = self.training
         return Versioner(
-            Proposer(training.learning.text, training.learning.repairs),
+            Proposer(training.learning.text, repairs),
             training.known,
             training.distrust,
             training.misfits,
@@ -153,7 +157,7 @@ class LearnedLesson:
         coef, curvature = training.fit
         if self.work.sample.height == engine.height:
             return coef
-        versioner, wildest = self.versioner(), float(training.rows.design.squares().max())
+        versioner, wildest = self._versioner(training.learning.repairs), float(training.rows.design.squares().max())
 
         def at(point: Floats) -> tuple[float, Floats]:
             parts = engine.fold(_objective, (versioner, LinearModel(training.encoder, self.work.loss, point), wildest))
