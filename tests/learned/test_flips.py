@@ -1,10 +1,12 @@
 """The likelihood of flipped labels, against a plain statement of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special
 
-from fixfirst.faults.kinds.labels import Flip
+from fixfirst.faults.kinds.labels import ANY, Flip
 from fixfirst.faults.weighing import flips
 from fixfirst.faults.weighing.interactions import Interactions
 from fixfirst.models.design import Design
@@ -33,7 +35,9 @@ def test_the_chances_follow_the_formula_and_the_slopes_their_differences(classes
 
     monkeypatch.setattr(flips, "descend", compare)
     rows = flips.Labelled(values, design, seen, classes, np.where(seen[-20:] == 0, rng.integers(0, 2, 20), seen[-20:]))
-    assert flips.fit(start, rows, flips.curvature_at(rows, start.coef), 1).nats > 0
+    redrawn = Flip(ANY, ANY, (), (-0.4,), shares=tuple(rng.dirichlet(np.ones(classes))))
+    for tried in (start, replace(start, flips=(*start.flips, redrawn))):
+        assert flips.fit(tried, rows, flips.curvature_at(rows, start.coef), 1).nats > 0
 
 
 @pytest.mark.parametrize("crossed", [True, False])

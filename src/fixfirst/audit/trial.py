@@ -54,6 +54,8 @@ class Encoded:
 
 
 def joined(parts: Sequence[Encoded]) -> Encoded:
+    if len(parts) == 1:
+        return parts[0]
     dense, ones = np.vstack([p.design.dense for p in parts]), sparse.vstack([p.design.sparse for p in parts], "csr")
     rest = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weights", "of", "folds"))
     return Encoded(Design(dense, ones), *rest)

@@ -58,6 +58,15 @@ class Study:
     def values(self) -> Values:
         return Values.of(self.sample, modelled(self.schema))
 
+    def repaired(self, text: TextRepairs, at: Ints | slice = slice(None)) -> Values:
+        """These rows of the sample, with their text repaired. Only the columns that this touches are read again."""
+        rows, values = self.sample[at], self.values.take(at)
+        proposals = text.propose(rows)
+        names = set(proposals["column"].unique())
+        touched = [column for column in modelled(self.schema) if column.name in names]
+        repaired = Values.of(with_text_repaired(rows, proposals), touched)
+        return Values(values.rows, {**values.arrays, **repaired.arrays}, {**values.levels, **repaired.levels})
+
     def learn(self, answers: Answers, decisions: Decisions, weigh: Callable[[Answers], Floats]) -> "Learning":
         """`weigh` gives the rows of the table that each of some answers stands for."""
         return Learning(self, answers, decisions, weigh)
@@ -108,14 +117,7 @@ class Learning:
     @cached_property
     def material(self) -> Material:
         study, answers = self.study, self.answers
-        proposals = self.text.propose(study.sample)
-        names = set(proposals["column"].unique())
-        touched = [column for column in modelled(study.schema) if column.name in names]
-        repaired = Values.of(with_text_repaired(study.sample, proposals), touched)
-        table = Values(
-            study.values.rows, {**study.values.arrays, **repaired.arrays}, {**study.values.levels, **repaired.levels}
-        )
-        seen = self.seen
+        table, seen = study.repaired(self.text), self.seen
         truth = seen.with_columns(
             answers.truth[name].zip_with(answers.checked[name], seen[name]) for name in table.arrays
         )

@@ -119,7 +119,8 @@ class ColumnWeigher:
                 moved += rates[k] * seen.threatened[k][at]
                 continue
             odds[1 + k], in_vain[k] = rates[k] * fault.emission(seen.values, seen.places, mass)[at], as_seen
-            erased += rates[k] * np.array([c.threatened[k] for c in accounts.values()])[:, at]
+            threatened = np.array([c.threatened[k] for c in accounts.values()])
+            erased += rates[k] if threatened.all() else rates[k] * threatened[:, at]
             if kernel is not None:
                 cell = fault.slots(seen.values, seen.places)[at]
                 reach = (self.table @ kernel.T)[stratum, cell]

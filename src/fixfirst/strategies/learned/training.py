@@ -183,10 +183,8 @@ class Training:
         if not repaired.equals(held):
             text = learning.basis.text_without(answers.rows[~others])
             if not (unseen := with_text_repaired(held, text.propose(held))).equals(repaired):
-                rows = self.work.sample[table_at]
-                blocks = (with_text_repaired(rows, text.propose(rows)), unseen)
-                table, seen = (Values.of(block, modelled(self.work.schema), material.table.levels) for block in blocks)
-                return held_back, table, seen
+                seen = Values.of(unseen, modelled(self.work.schema), material.table.levels)
+                return held_back, learning.study.repaired(text, table_at), seen
         return (held_back, material.table.take(table_at), material.seen.take(folds == fold)) if held_back else None
 
     def _directions(self) -> list[Floats]:
