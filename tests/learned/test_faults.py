@@ -238,6 +238,11 @@ def test_noise_in_every_cell_of_a_column_is_allowed_for_and_never_passed_off_as_
     assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
+def test_whole_numbers_that_are_off_by_one_or_two_are_not_taken_for_rounding():
+    case = generate(0, "numeric", [lambda t, rng: {"age": t["age"] - rng.choice([1, 1, 2], len(t))}], 0.5)
+    assert "rounding" not in [pattern.kind for pattern in case.reviewed(100).patterns()]
+
+
 def test_a_fault_in_nearly_every_cell_is_not_mistaken_for_the_norm():
     case = generate(0, "numeric", [lambda t, _: {"age": t["age"] + 9}], 0.95, rows=10_000)
     loop = case.reviewed(50)

@@ -51,7 +51,8 @@ def find(corrections: Corrections) -> Finding | None:
     decade = 10 ** np.floor(np.log10(np.median(np.abs(moves))))
     steps = decade * np.sort([*range(1, 10), 1.5, 2.5, 12, 15, 24, 25, *range(10, 70, 10)])[:, None, None]
     low, high = np.array(list(WAYS.values())).T[:, :, None]
-    matched = _on_grid(corrections.seen, steps) & (moves >= low * steps) & (moves <= high * steps)
+    landed = _on_grid(corrections.seen, steps) & ~_on_grid(corrections.truth, steps)
+    matched = landed & (moves >= low * steps) & (moves <= high * steps)
     # The truths that it left alone lay on the grid already, so a coarser step than is needed gains nothing.
     nats = saving(matched, corrections.by_chance()) - COST - 1e-3 * np.arange(len(steps))[:, None]
     at, way = np.unravel_index(nats.argmax(), nats.shape)

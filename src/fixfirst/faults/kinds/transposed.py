@@ -6,9 +6,10 @@ import numpy as np
 
 from fixfirst.arrays import Floats, Mask
 from fixfirst.faults.kinds.base import Corrections, Finding, Reversible, Undone, saving
-from fixfirst.faults.marginal import FULL
+from fixfirst.faults.marginal import FULL, Ruler
 
 COST = 4.0  # nats
+COMMON = 8  # cells
 MOST_DIGITS = 12
 
 
@@ -26,10 +27,19 @@ def _swapped(numbers: Floats, usual: int, place: int | None) -> Floats:
 class Transposed(Reversible):
     usual: int  # the decimals that true values have
     place: int | None
+    ruler: Ruler
+    least: float  # cells that must hold a true value, for each that holds it transposed
+
+    def _count(self, numbers: Floats) -> Floats:
+        at = np.minimum(np.searchsorted(self.ruler.support, numbers), len(self.ruler.support) - 1)
+        counts: Floats = self.ruler.counts[at] * (self.ruler.support[at] == numbers)
+        return counts
 
     def undo(self, seen: Floats) -> Undone:
         truth = _swapped(seen, self.usual, self.place)
         possible = self.threatens(truth) & (_swapped(truth, self.usual, self.place) == seen)
+        # The fault is its own inverse, so a common value would explain its own slips away, and pass for theirs.
+        possible &= (self._count(seen) <= COMMON) | (self._count(truth) >= self.least * self._count(seen))
         return Undone(np.where(possible, truth, np.nan))
 
     def threatens(self, truth: Floats) -> Mask:
@@ -47,8 +57,10 @@ def find(corrections: Corrections) -> Finding | None:
         return None
     key = f"{corrections.column.name}:transposed"
     digits = min(len(f"{np.abs(corrections.truth).max() * 10**usual:.0f}"), MOST_DIGITS)
+    ruler, spared = corrections.sound.ruler, corrections.sound.total - len(corrections)
+    least = min(spared / len(corrections) / 2, 1.0)
     faults = [
-        Transposed(key, "transposition", "has two digits in the wrong order", usual, place)
+        Transposed(key, "transposition", "has two digits in the wrong order", usual, place, ruler, least)
         for place in (*range(digits - 1), None)
     ]
     matched = np.array([fault.undo(corrections.seen).truth == corrections.truth for fault in faults])
