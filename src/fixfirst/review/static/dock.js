@@ -8,7 +8,6 @@ import { contents, showsPart, verdictOf, verdictWords } from "./grid.js";
 import { activeRow, answerTo, store } from "./store.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
-const WIDE = 11; // and a longer one than this gets two places
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
 const WITH_SUGGESTION = [
   ["accept", "Accept", "A"],
@@ -58,11 +57,10 @@ function calm(row) {
 }
 
 function field(cell) {
-  const length = Math.max(cell.original?.length ?? 0, cell.text?.length ?? 0);
+  const long = Math.max(cell.original?.length ?? 0, cell.text?.length ?? 0) > LONG;
   const { name } = store.table.columns[cell.column];
-  const size = length > LONG ? "long" : Math.max(length, name.length - 3) > WIDE ? "wide" : "";
   const parts = [el("dt", { title: name }, name), el("dd", {}, contents(cell, { most: Infinity }))];
-  return el(`div.cell.${cell.state}.${size}`, { "data-column": cell.column }, parts);
+  return el(`div.cell.${cell.state}.${long ? "long" : ""}`, { "data-column": cell.column }, parts);
 }
 
 export function drawDock() {
