@@ -103,6 +103,10 @@ class Reversible(Fault):
     def undo(self, seen: Floats) -> Undone:
         raise NotImplementedError
 
+    def surest(self, seen: Floats) -> Floats:
+        """The most confidence that a repair of each value may have."""
+        return np.ones(len(seen))
+
     def sql(self, cell: str) -> str | None:
         """The true value, as an expression in the cell, if a rule can say it."""
         raise NotImplementedError

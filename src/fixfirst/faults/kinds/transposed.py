@@ -38,9 +38,12 @@ class Transposed(Reversible):
     def undo(self, seen: Floats) -> Undone:
         truth = _swapped(seen, self.usual, self.place)
         possible = self.threatens(truth) & (_swapped(truth, self.usual, self.place) == seen)
-        # The fault is its own inverse, so a common value would explain its own slips away, and pass for theirs.
-        possible &= (self._count(seen) <= COMMON) | (self._count(truth) >= self.least * self._count(seen))
         return Undone(np.where(possible, truth, np.nan))
+
+    def surest(self, seen: Floats) -> Floats:
+        """The fault is its own inverse, so a common value and its slips can be taken for each other."""
+        counts, origins = self._count(seen), self._count(self.undo(seen).truth)
+        return np.where(counts <= COMMON, 1, np.minimum(origins / (self.least * counts + 1e-9), 1))
 
     def threatens(self, truth: Floats) -> Mask:
         long_enough = np.abs(truth) * 10**self.usual > 10 ** (1 + (self.place or 0)) - 0.5

@@ -249,7 +249,8 @@ class Verdicts:
                 sure = np.minimum(options.max(axis=1) / (1 - self.in_vain[k, which]), 1) * self.chances[1 + k, which]
                 sure *= fault.limited(self.seen[which], offer) == offer
             else:
-                offer, sure = self.undone(k)[which], self.chances[1 + k, which]
+                offer = self.undone(k)[which]
+                sure = np.minimum(self.chances[1 + k, which], fault.surest(self.seen[which]))
             record = self.weigher.records[k] if self.weigher.records else 1
             sure = sure * record + chance[which] * (offer == value[which])
             better = sure > chance[which]
