@@ -25,6 +25,10 @@ class Pattern:
     decision: Literal["accepted", "rejected"] | None = None
     vetoed: tuple[str, ...] = ()
     rule: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+    support: int = 0  # the answers that show it
+    changed: int = 0  # the unchecked cells that `cleaned()` changes because of it
+    changed_if_accepted: int = 0  # the same, were it accepted
+    left: int = 0  # about how many of its wrong cells `cleaned()` leaves as they are
 
     def __str__(self) -> str:
         return self.sentence

@@ -23,6 +23,8 @@ class Status:
     loss_interval: Interval | None = None
     remaining_gain: float | None = None  # the share of the loss that cleaning could still remove
     remaining_gain_interval: Interval | None = None
+    score_gain: float | None = None  # how much better `score` would be with every row cleaned, in its own units
+    next_gain: float | None = None  # how much of that the next 100 rows are expected to buy
 
     baseline: float | None = None  # the accuracy of always answering the commonest class
     rare_class: str | None = None  # set when a class holds under a tenth of the rows; the next four describe it
@@ -31,7 +33,7 @@ class Status:
     recall: float | None = None
     recall_interval: Interval | None = None
 
-    wrong_cells: float | None = None  # without a target: wrong cells left in `cleaned()`
+    wrong_cells: float | None = None  # wrong cells left in `cleaned()`
     wrong_cells_interval: Interval | None = None
 
     rows: int = 0
