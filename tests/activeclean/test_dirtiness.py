@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import fixfirst
-from fixfirst.faults.answers import Answers
+from fixfirst.answers import Answers
 from fixfirst.strategies import Dirtiness
 from fixfirst.strategies.activeclean import signals
 from fixfirst.tables.schema import Column

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import fixfirst
+from fixfirst.answers import Answers
 from fixfirst.engines.local import BlockEngine
-from fixfirst.faults.answers import Answers
 from fixfirst.patterns import Decisions
 from fixfirst.strategies import ActiveClean, ActiveCleanDetector, named
 from fixfirst.strategies.base import Ledger, Work

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import lottery
 from fixfirst.audit.draws import Audit, Draw, draw_by_lot
-from fixfirst.faults.answers import Answers
 
 HEIGHT = 400
 ROWS = np.arange(HEIGHT)

@@ -18,8 +18,8 @@ import uvicorn
 
 from fixfirst import Loop
 from fixfirst.audit.draws import Draw
-from fixfirst.faults.proposals import PROPOSAL
 from fixfirst.patterns import Example, Pattern
+from fixfirst.proposals import PROPOSAL
 from fixfirst.review import tasks
 from fixfirst.review.background import Background
 from fixfirst.review.guard import Guard

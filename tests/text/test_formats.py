@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import fixfirst
-from fixfirst.faults.text.rewrites.synthesis import explanations
+from fixfirst.channels.text.rewrites.synthesis import explanations
 
 
 def day(n):

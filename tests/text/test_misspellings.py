@@ -1,7 +1,7 @@
 import polars as pl
 
 import fixfirst
-from fixfirst.faults.text.edits import Channel, edits_between, tally_edits
+from fixfirst.channels.text.edits import Channel, edits_between, tally_edits
 
 
 def test_slips_are_repaired_in_every_column(truth, spoil, slip, review, wrong):

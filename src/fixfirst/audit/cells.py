@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Audit
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.proposals import Proposals
-from fixfirst.faults.text.weigher import SURE
+from fixfirst.channels.text.weigher import SURE
+from fixfirst.proposals import Proposals
 from fixfirst.status import Interval
 from fixfirst.tables.patches import patched
 from fixfirst.tables.schema import ROW, Block

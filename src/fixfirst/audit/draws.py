@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit.draws import Audit
-from fixfirst.faults.answers import Answers
 from fixfirst.models.design import Design
 from fixfirst.models.losses import Loss
 

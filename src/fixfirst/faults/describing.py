@@ -15,12 +15,12 @@ from fixfirst.faults.kinds.noise import Error
 from fixfirst.faults.kinds.rounding import Rounding
 from fixfirst.faults.labelling import class_of
 from fixfirst.faults.learning import Learning
-from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.faults.repairs import ValueRepairs, Weighed, as_array
 from fixfirst.faults.segments import Segment, where
 from fixfirst.faults.weighing.column import ColumnWeigher
 from fixfirst.models.values import Values
 from fixfirst.patterns import Example, Pattern
+from fixfirst.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Column
 
 DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal

@@ -12,22 +12,22 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.channels.text import TextEvidence, TextRepairs
 from fixfirst.engines.base import Engine
-from fixfirst.faults.answers import Answers
 from fixfirst.faults.discovery import as_floats
 from fixfirst.faults.kinds import labels
 from fixfirst.faults.labelling import LabelWeigher, answered_classes, class_names, flip_key
 from fixfirst.faults.material import Material
-from fixfirst.faults.proposals import Proposals
 from fixfirst.faults.repairs import Stratifier, ValueRepairs, Weighed, plainly_repaired
-from fixfirst.faults.text import TextEvidence, TextRepairs
 from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.faults.weighing.fitting import fit_in_context
 from fixfirst.faults.weighing.priors import Context, Prior
 from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values
 from fixfirst.patterns import Decisions
+from fixfirst.proposals import Proposals
 from fixfirst.tables.patches import patched
 from fixfirst.tables.schema import Block, Schema
 

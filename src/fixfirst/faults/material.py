@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
 from fixfirst.faults.discovery import Discovery, as_floats, differ, discover, slips
 from fixfirst.faults.kinds import swap
 from fixfirst.faults.kinds.swap import Swap

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
 from fixfirst.errors import WorkError
-from fixfirst.faults.answers import Answers
 from fixfirst.journal import Checkpoint, Journal
 from fixfirst.journal.events import Answer, Drawn
 from fixfirst.journal.state import State

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fixfirst.faults.proposals import PROPOSAL, Proposals
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
+from fixfirst.proposals import PROPOSAL, Proposals
 from fixfirst.tables.patches import PATCH, Patches, patched
 from fixfirst.tables.schema import ROW, Block, Schema
 

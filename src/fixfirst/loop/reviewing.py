@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from fixfirst.errors import WorkError
-from fixfirst.faults.proposals import Proposals, no_proposals
 from fixfirst.journal import Journal
 from fixfirst.journal.events import Undone, Verdict
 from fixfirst.journal.state import Batch, State
@@ -25,6 +24,7 @@ from fixfirst.loop.running import Run
 from fixfirst.loop.settings import whole_number
 from fixfirst.loop.texts import text_frame, to_block
 from fixfirst.patterns import Decisions
+from fixfirst.proposals import Proposals, no_proposals
 from fixfirst.status import Status
 from fixfirst.strategies.base import Strategy
 from fixfirst.tables.names import find_name

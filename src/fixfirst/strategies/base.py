@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
 from fixfirst.engines.base import Engine
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.proposals import Proposals
 from fixfirst.models.linear import LinearModel
 from fixfirst.patterns import Decisions, Pattern
+from fixfirst.proposals import Proposals
 from fixfirst.status import Status
 from fixfirst.tables.schema import Block, Schema
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
 from fixfirst.models.encoder import Encoder
 from fixfirst.strategies.activeclean.update import Rows
 from fixfirst.strategies.base import Ledger

@@ -7,16 +7,16 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Draw
 from fixfirst.audit.trial import FOLDS, fold_of
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.proposals import Proposals, no_proposals
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.losses import loss_named
 from fixfirst.models.solver import minimise
 from fixfirst.patterns import Pattern
+from fixfirst.proposals import Proposals, no_proposals
 from fixfirst.status import Status
 from fixfirst.strategies.activeclean.arrivals import arrivals_model
 from fixfirst.strategies.activeclean.batches import Batches

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.solver import minimise

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
 from fixfirst.tables.schema import ROW, Block, Column
 
 SEEN_CLEAN, UNSEEN, SEEN_DIRTY = KINDS = range(3)

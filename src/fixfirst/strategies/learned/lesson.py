@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask, lottery, sums_by
 from fixfirst.audit import stopping
 from fixfirst.audit.draws import Audit, Draw, draw_by_lot
@@ -14,15 +15,14 @@ from fixfirst.audit.quality import Estimate, class_chances, measure
 from fixfirst.audit.trial import settled
 from fixfirst.errors import WorkError
 from fixfirst.faults import describing
-from fixfirst.faults.answers import Answers
 from fixfirst.faults.learning import Study
-from fixfirst.faults.proposals import Proposals
 from fixfirst.faults.repairs import ValueRepairs
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.solver import descend, minimise, objective, ridge
 from fixfirst.models.values import Values
 from fixfirst.patterns import Pattern
+from fixfirst.proposals import Proposals
 from fixfirst.status import Status
 from fixfirst.strategies.base import Ledger, Lesson, Work
 from fixfirst.strategies.learned.choosing import Suspicion, picks

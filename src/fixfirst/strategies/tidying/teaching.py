@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Mask
 from fixfirst.audit.cells import Proposer
 from fixfirst.audit.draws import Audit
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.text import TextEvidence, TextRepairs
+from fixfirst.channels.text import TextEvidence, TextRepairs
 from fixfirst.patterns import Pattern
 from fixfirst.strategies.base import Ledger, Work
 from fixfirst.tables.patches import patched

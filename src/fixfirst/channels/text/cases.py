@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask, refined
-from fixfirst.faults.text.misplacements import Cells, Move, Split
-from fixfirst.faults.text.offers import Offer
-from fixfirst.faults.text.polls import Poll, Settled
-from fixfirst.faults.text.weigher import Case, Weigher
+from fixfirst.channels.text.misplacements import Cells, Move, Split
+from fixfirst.channels.text.offers import Offer
+from fixfirst.channels.text.polls import Poll, Settled
+from fixfirst.channels.text.weigher import Case, Weigher
 
 TELLING = 0.25  # a column that dissents more often than this says little about its key
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.proposals import Proposals
-from fixfirst.faults.text.columns import checked_columns
-from fixfirst.faults.text.looks import mark_rates, sample_looks
-from fixfirst.faults.text.repairs import TextRepairs
-from fixfirst.faults.text.weigher import SURE, Case, Verdict, Weigher
+from fixfirst.channels.text.columns import checked_columns
+from fixfirst.channels.text.looks import mark_rates, sample_looks
+from fixfirst.channels.text.repairs import TextRepairs
+from fixfirst.channels.text.weigher import SURE, Case, Verdict, Weigher
+from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import ROW, Block
 
 ASKED = 0.15  # what is left of a question's worth once a row of the batch bears on it

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.faults.text.table import Table
+from fixfirst.channels.text.table import Table
 
 MOST_SOURCES = 100
 FEWEST_VOICES = 3  # rows to a key, on average

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
 
-from fixfirst.faults.text.rewrites.steps import Step
+from fixfirst.channels.text.rewrites.steps import Step
 
 Format = tuple[str, ...]  # directives as in strftime, and the text between them
 Moment = dict[str, int]  # by the letters Y, m, d, H, M and S

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints, lottery
+from fixfirst.channels.text.columns import Vocabulary, encode, is_gap
 from fixfirst.engines.base import Engine
 from fixfirst.evidence.dependencies import Dependency, dependencies_among
-from fixfirst.faults.text.columns import Vocabulary, encode, is_gap
 from fixfirst.tables.schema import ROW, Block, Column, Schema
 
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import OSA
 
+from fixfirst.channels.text.columns import Checked, Vocabulary, as_number, is_gap, outline, spread
+from fixfirst.channels.text.offers import Fault, Offer, Offers, Prior
 from fixfirst.evidence.spelling import abbreviates, folded
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, is_gap, outline, spread
-from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
 from fixfirst.tables.schema import Column
 
 SURE = 200.0  # the odds of a text that always stands for the other

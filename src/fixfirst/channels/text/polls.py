@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints
-from fixfirst.faults.text.columns import Vocabulary
-from fixfirst.faults.text.offers import Fault, Offer, Prior
-from fixfirst.faults.text.sources import shares
+from fixfirst.channels.text.columns import Vocabulary
+from fixfirst.channels.text.offers import Fault, Offer, Prior
+from fixfirst.channels.text.sources import shares
 
 ANSWER = 3.0  # the score of a reviewer's word for its group, beyond one vote
 SOURCED_ANSWER = 40.0  # where sources report on one thing, it settles the matter

@@ -19,9 +19,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from fixfirst.arrays import Floats, Ints
-from fixfirst.faults.text.columns import spread
-from fixfirst.faults.text.edits import Channel, Edits, edits_between, tally_edits
-from fixfirst.faults.text.language import Corpus
+from fixfirst.channels.text.columns import spread
+from fixfirst.channels.text.edits import Channel, Edits, edits_between, tally_edits
+from fixfirst.channels.text.language import Corpus
 
 FITTED = 1200  # texts that the fit looks at
 ROUNDS = 4

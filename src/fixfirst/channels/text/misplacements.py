@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, outline
-from fixfirst.faults.text.offers import Fault, Offer, Prior
+from fixfirst.channels.text.columns import Checked, Vocabulary, as_number, outline
+from fixfirst.channels.text.offers import Fault, Offer, Prior
 
 Cells = Mapping[str, tuple[list[str], Ints]]  # by column: a block's distinct texts, and each row's place among them
 Placed = Iterator[tuple[int, Offer]]  # by position in the block

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
-from fixfirst.faults.text.rewrites.steps import Step
+from fixfirst.channels.text.rewrites.steps import Step
 
 _NUMBER = re.compile(
     r"(?:(?<![\w.])-)?(?:\d{1,3}(?:[ '\u00a0]\d{3})+\b|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*(?:[eE][+-]?\d+)?"

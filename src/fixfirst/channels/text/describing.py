@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixfirst.faults.text.cases import Cases
-from fixfirst.faults.text.offers import Fault
-from fixfirst.faults.text.table import Table
-from fixfirst.faults.text.weigher import Verdict
+from fixfirst.channels.text.cases import Cases
+from fixfirst.channels.text.offers import Fault
+from fixfirst.channels.text.table import Table
+from fixfirst.channels.text.weigher import Verdict
 from fixfirst.patterns import Example, Pattern
 from fixfirst.tables.schema import ROW
 

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice, product
 
-from fixfirst.faults.text.columns import mask
-from fixfirst.faults.text.rewrites.steps import Step
+from fixfirst.channels.text.columns import mask
+from fixfirst.channels.text.rewrites.steps import Step
 
 _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+(?![^\W\dA-Z_])|[A-Z]+(?![^\W\d_])|[^\W\d_]+|.", re.DOTALL)
 _PIECE = re.compile(r"[^\W_]+|.", re.DOTALL)

@@ -7,21 +7,21 @@ from functools import cache
 
 import numpy as np
 
+from fixfirst.answers import Answers
+from fixfirst.channels.text.cases import find_cases
+from fixfirst.channels.text.columns import Checked, as_number, checked_columns, is_gap
+from fixfirst.channels.text.dependencies import learn_polls
+from fixfirst.channels.text.misplacements import Move, Split, learn_misplacements
+from fixfirst.channels.text.misspellings import Spelling, learn_misspellings
+from fixfirst.channels.text.offers import Offers, ValueFaults
+from fixfirst.channels.text.polls import Settled
+from fixfirst.channels.text.repairs import TextRepairs
+from fixfirst.channels.text.rewrites import Formats, learn_rewrites
+from fixfirst.channels.text.synonyms import Synonyms, learn_synonyms, variants_in
+from fixfirst.channels.text.table import Table
+from fixfirst.channels.text.trust import Outcome, Trust
+from fixfirst.channels.text.weigher import Reader, Weigher
 from fixfirst.engines.base import Engine
-from fixfirst.faults.answers import Answers
-from fixfirst.faults.text.cases import find_cases
-from fixfirst.faults.text.columns import Checked, as_number, checked_columns, is_gap
-from fixfirst.faults.text.dependencies import learn_polls
-from fixfirst.faults.text.misplacements import Move, Split, learn_misplacements
-from fixfirst.faults.text.misspellings import Spelling, learn_misspellings
-from fixfirst.faults.text.offers import Offers, ValueFaults
-from fixfirst.faults.text.polls import Settled
-from fixfirst.faults.text.repairs import TextRepairs
-from fixfirst.faults.text.rewrites import Formats, learn_rewrites
-from fixfirst.faults.text.synonyms import Synonyms, learn_synonyms, variants_in
-from fixfirst.faults.text.table import Table
-from fixfirst.faults.text.trust import Outcome, Trust
-from fixfirst.faults.text.weigher import Reader, Weigher
 from fixfirst.patterns import Decisions
 from fixfirst.tables.schema import Block, Schema
 

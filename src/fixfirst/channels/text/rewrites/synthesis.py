@@ -13,12 +13,12 @@ from itertools import islice, product
 
 from rapidfuzz.distance import OSA
 
+from fixfirst.channels.text.columns import Checked, Vocabulary, as_number, mask, outline, spread
+from fixfirst.channels.text.rewrites.dates import dates
+from fixfirst.channels.text.rewrites.numbers import numbers
+from fixfirst.channels.text.rewrites.steps import CASES, FUNCTIONS, Step
+from fixfirst.channels.text.rewrites.substitutions import LOOKALIKES, hunks, layouts, replacements
 from fixfirst.evidence.spelling import abbreviates
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, mask, outline, spread
-from fixfirst.faults.text.rewrites.dates import dates
-from fixfirst.faults.text.rewrites.numbers import numbers
-from fixfirst.faults.text.rewrites.steps import CASES, FUNCTIONS, Step
-from fixfirst.faults.text.rewrites.substitutions import LOOKALIKES, hunks, layouts, replacements
 from fixfirst.tables.schema import Column
 
 Chain = tuple[Step, ...]

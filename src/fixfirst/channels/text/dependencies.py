@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints
+from fixfirst.channels.text.columns import Checked
+from fixfirst.channels.text.polls import Options, Poll, Settled
+from fixfirst.channels.text.sources import Ballots, Gathering, find_gathering, weigh_sources
+from fixfirst.channels.text.table import Table
 from fixfirst.evidence.dependencies import Dependency
-from fixfirst.faults.text.columns import Checked
-from fixfirst.faults.text.polls import Options, Poll, Settled
-from fixfirst.faults.text.sources import Ballots, Gathering, find_gathering, weigh_sources
-from fixfirst.faults.text.table import Table
 
 LEAST_STRENGTH = 0.5
 FEW_LEVELS, FIRM_STRENGTH = 0.3, 0.9  # where any two rows agree this often, the strength that is asked for

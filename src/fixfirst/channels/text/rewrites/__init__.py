@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 
-from fixfirst.faults.text.columns import Checked, Vocabulary, outline
-from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
-from fixfirst.faults.text.rewrites.steps import Step
-from fixfirst.faults.text.rewrites.synthesis import Formats, synthesise
+from fixfirst.channels.text.columns import Checked, Vocabulary, outline
+from fixfirst.channels.text.offers import Fault, Offer, Offers, Prior
+from fixfirst.channels.text.rewrites.steps import Step
+from fixfirst.channels.text.rewrites.synthesis import Formats, synthesise
 
 __all__ = ["Formats", "Rewrites", "learn_rewrites"]
 

@@ -4,7 +4,7 @@ Each kind of fault offers candidates for a cell, with odds. `trust` learns from 
 and `weigher` alone decides.
 """
 
-from fixfirst.faults.text.evidence import TextEvidence
-from fixfirst.faults.text.repairs import TextRepairs
+from fixfirst.channels.text.evidence import TextEvidence
+from fixfirst.channels.text.repairs import TextRepairs
 
 __all__ = ["TextEvidence", "TextRepairs"]

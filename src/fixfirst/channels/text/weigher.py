@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from fixfirst.faults.text.columns import Checked, is_gap
-from fixfirst.faults.text.offers import Fault, Offer, ValueFaults
-from fixfirst.faults.text.polls import Poll
-from fixfirst.faults.text.trust import Outcome, Trust, Unit, unit
+from fixfirst.channels.text.columns import Checked, is_gap
+from fixfirst.channels.text.offers import Fault, Offer, ValueFaults
+from fixfirst.channels.text.polls import Poll
+from fixfirst.channels.text.trust import Outcome, Trust, Unit, unit
 from fixfirst.patterns import Decisions
 
 SURE = 0.9  # the confidence from which a repair is made by default

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
-from fixfirst.faults.answers import Answers
 from fixfirst.tables.cells import distinct_cells
 from fixfirst.tables.schema import MISSING_MARKERS, Block, Column
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fixfirst.arrays import Floats
-from fixfirst.faults.text.offers import Offer, Prior
+from fixfirst.channels.text.offers import Offer, Prior
 
 # A curve is: chance = share * o / (1 + o), with o = scale * the claimed odds.
 SCALES = (0.01, 1.0, 12.0)

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
-from fixfirst.faults.text.columns import Checked, Vocabulary, outline
-from fixfirst.faults.text.table import Table
+from fixfirst.channels.text.columns import Checked, Vocabulary, outline
+from fixfirst.channels.text.table import Table
 from fixfirst.tables.schema import Column
 
 # The chance that cells with an unchecked mark are wrong, and in a way that one answer reveals.

@@ -9,10 +9,10 @@ from statistics import median
 
 from rapidfuzz.distance import OSA
 
-from fixfirst.faults.text.columns import Checked, Vocabulary, as_number, mask
-from fixfirst.faults.text.edits import SLIP, Channel, Edits, edits_between, tally_edits
-from fixfirst.faults.text.offers import Fault, Offer, Offers, Prior
-from fixfirst.faults.text.speller import Speller
+from fixfirst.channels.text.columns import Checked, Vocabulary, as_number, mask
+from fixfirst.channels.text.edits import SLIP, Channel, Edits, edits_between, tally_edits
+from fixfirst.channels.text.offers import Fault, Offer, Offers, Prior
+from fixfirst.channels.text.speller import Speller
 from fixfirst.tables.schema import Column
 
 WORD = re.compile(r"[^\W_]{3,}")

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
-from fixfirst.faults.proposals import PROPOSAL, Proposals, no_proposals
-from fixfirst.faults.text.cases import Cases, find_cases
-from fixfirst.faults.text.columns import encode
-from fixfirst.faults.text.describing import describe
-from fixfirst.faults.text.misplacements import Move, Split
-from fixfirst.faults.text.table import Table
-from fixfirst.faults.text.weigher import Verdict, Weigher
+from fixfirst.channels.text.cases import Cases, find_cases
+from fixfirst.channels.text.columns import encode
+from fixfirst.channels.text.describing import describe
+from fixfirst.channels.text.misplacements import Move, Split
+from fixfirst.channels.text.table import Table
+from fixfirst.channels.text.weigher import Verdict, Weigher
 from fixfirst.patterns import Pattern
+from fixfirst.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Block, Schema
 
 LEAST_DOUBT = 0.1  # that is worth a reviewer's glance

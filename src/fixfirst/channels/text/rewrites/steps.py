@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import unquote
 
-from fixfirst.faults.text.columns import outline
+from fixfirst.channels.text.columns import outline
 
 
 @dataclass(frozen=True)
