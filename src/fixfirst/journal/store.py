@@ -51,6 +51,8 @@ class Journal:
             self._db = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
             weakref.finalize(self, self._db.close)
             self._db.execute("PRAGMA trusted_schema = OFF")  # the folder may be a stranger's
+            # A commit is the removal of the rollback journal, which only EXTRA syncs; macOS needs fullfsync as well.
+            self._db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
 
     @classmethod
     def open(cls, folder: Path) -> "Journal":
