@@ -14,7 +14,6 @@ import polars as pl
 
 from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.channels.text import TextEvidence, TextRepairs
 from fixfirst.engines.base import Engine
 from fixfirst.faults.discovery import as_floats
 from fixfirst.faults.kinds import labels
@@ -24,6 +23,7 @@ from fixfirst.faults.repairs import Stratifier, ValueRepairs, Weighed, plainly_r
 from fixfirst.faults.weighing.column import Verdicts
 from fixfirst.faults.weighing.fitting import fit_in_context
 from fixfirst.faults.weighing.priors import Context, Prior
+from fixfirst.inference.text import TextEvidence, TextRepairs
 from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values
 from fixfirst.patterns import Decisions
@@ -52,7 +52,7 @@ class Study:
 
     @cached_property
     def text(self) -> TextEvidence:
-        return TextEvidence(self.schema, self.sample, self.engine)
+        return TextEvidence(self.schema, self.sample, self.engine, tuple(self.schema.names))
 
     @cached_property
     def values(self) -> Values:

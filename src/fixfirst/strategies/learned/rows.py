@@ -7,11 +7,11 @@ import polars as pl
 
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit.trial import Encoded, fold_of
-from fixfirst.channels.text import TextRepairs
 from fixfirst.faults.describing import propose
 from fixfirst.faults.labelling import class_of
 from fixfirst.faults.learning import with_text_repaired
 from fixfirst.faults.repairs import ValueRepairs, Versions, Weighed
+from fixfirst.inference.text import TextRepairs
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.values import Values, positions
 from fixfirst.proposals import Proposals

@@ -15,8 +15,8 @@ from fixfirst.answers import Answers
 from fixfirst.arrays import Ints, Mask, lottery
 from fixfirst.audit.cells import CellsLeft, Proposer, cells_left, doubt_left, surprises
 from fixfirst.audit.draws import Draw, draw_by_lot
-from fixfirst.channels.text.questions import Questions, open_questions
 from fixfirst.errors import WorkError
+from fixfirst.inference.text import Questions, open_questions
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.strategies.base import Ledger, Work

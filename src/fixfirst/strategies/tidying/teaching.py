@@ -11,7 +11,7 @@ from fixfirst.answers import Answers
 from fixfirst.arrays import Mask
 from fixfirst.audit.cells import Proposer
 from fixfirst.audit.draws import Audit
-from fixfirst.channels.text import TextEvidence, TextRepairs
+from fixfirst.inference.text import TextEvidence, TextRepairs
 from fixfirst.patterns import Pattern
 from fixfirst.strategies.base import Ledger, Work
 from fixfirst.tables.patches import patched
@@ -36,7 +36,7 @@ class Teacher:
 
     @cached_property
     def text(self) -> TextEvidence:
-        return TextEvidence(self.work.schema, self.work.sample, self.work.engine)
+        return TextEvidence(self.work.schema, self.work.sample, self.work.engine, self.work.check)
 
     @cached_property
     def study(self) -> "Study":

@@ -15,8 +15,8 @@ from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.channels.text.columns import checked_columns
 from fixfirst.channels.text.looks import mark_rates, sample_looks
-from fixfirst.channels.text.repairs import TextRepairs
 from fixfirst.channels.text.weigher import SURE, Case, Verdict, Weigher
+from fixfirst.inference.text.repairs import TextRepairs
 from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import ROW, Block
 

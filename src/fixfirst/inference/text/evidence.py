@@ -15,13 +15,13 @@ from fixfirst.channels.text.misplacements import Move, Split, learn_misplacement
 from fixfirst.channels.text.misspellings import Spelling, learn_misspellings
 from fixfirst.channels.text.offers import Offers, ValueFaults
 from fixfirst.channels.text.polls import Settled
-from fixfirst.channels.text.repairs import TextRepairs
 from fixfirst.channels.text.rewrites import Formats, learn_rewrites
 from fixfirst.channels.text.synonyms import Synonyms, learn_synonyms, variants_in
 from fixfirst.channels.text.table import Table
 from fixfirst.channels.text.trust import Outcome, Trust
 from fixfirst.channels.text.weigher import Reader, Weigher
 from fixfirst.engines.base import Engine
+from fixfirst.inference.text.repairs import TextRepairs
 from fixfirst.patterns import Decisions
 from fixfirst.tables.schema import Block, Schema
 
@@ -29,8 +29,9 @@ from fixfirst.tables.schema import Block, Schema
 class TextEvidence:
     """A table to learn from. What it shows by itself is worked out when an answer first calls for it, and kept."""
 
-    def __init__(self, schema: Schema, sample: Block, engine: Engine) -> None:
+    def __init__(self, schema: Schema, sample: Block, engine: Engine, check: tuple[str, ...]) -> None:
         self.table = Table(schema, sample, engine)
+        self.check = check
 
     def learn(self, answers: Answers, decisions: Decisions) -> TextRepairs:
         """With a target, only faults that an answer shows are looked for. Without one, the rest guide the review."""
