@@ -5,29 +5,26 @@ its own way: 01234 as 1234, 1.10 as 1.1, a long id as 1.23457E+18, 2024-01-31 as
 """
 
 import re
-from calendar import month_abbr
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from unicodedata import normalize
 
 import polars as pl
 
 from fixfirst.errors import AnswerError
 from fixfirst.sheets.marks import restored
-from fixfirst.tables.dates import DAY_ZERO, parse_dates, read_dates
-from fixfirst.tables.numbers import read_numbers
+from fixfirst.tables.dates import DAY_NUMBER, DAY_ZERO, parse_dates, read_dates
+from fixfirst.tables.moments import MONTH_OF, formats, read_moment
+from fixfirst.tables.numbers import read_amount, read_numbers
 from fixfirst.tables.schema import Column
 
 Texts = Sequence[str | None]
 
 KEPT_DIGITS = 9  # a number that is cut to this many digits or more was cut by a cell's width, not by a reviewer
-_MONTHS = {name.lower(): number for number, name in enumerate(month_abbr) if name}
 _SIGNS = re.compile(r"[$€£¥%]")
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.0+)? ?([ap])?\.?m?\.?", re.IGNORECASE)
-_HALF_DATE = re.compile(rf"\d\d?[-/]\d{{1,4}}|\d{{4}}-\d\d?|({'|'.join(_MONTHS)})[a-z]*[- ]?\d+", re.IGNORECASE)
+_HALF_DATE = re.compile(rf"\d\d?[-/]\d{{1,4}}|\d{{4}}-\d\d?|({'|'.join(MONTH_OF)})[- ]?\d+", re.IGNORECASE)
 
 
 def answered(column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], workbook: bool) -> list[str | None]:
@@ -119,13 +116,8 @@ def _even(text: str) -> str:
 
 def _number(text: str, mark: str) -> Decimal | None:
     """As a spreadsheet with this decimal mark reads it: 5% is 0.05."""
-    thousands = "," if mark == "." else "."
-    digits = re.sub(rf"(?<=\d)[{thousands}\s](?=\d{{3}}(?!\d))", "", _SIGNS.sub("", normalize("NFKC", text)).strip())
-    if thousands not in digits and "_" not in digits:
-        with suppress(InvalidOperation, ArithmeticError):
-            number = Decimal(digits.replace(mark, "."))
-            return (number.scaleb(-2) if "%" in text else number) if number.is_finite() else None
-    return None
+    amount = read_amount(text, mark)
+    return None if amount is None or amount.unit is not None else amount.value.scaleb(-2 * (amount.symbol == "%"))
 
 
 def _same_number(old: str, new: str, old_mark: str, new_mark: str, workbook: bool) -> bool:
@@ -152,6 +144,8 @@ def _same_number(old: str, new: str, old_mark: str, new_mark: str, workbook: boo
 
 def _same_dates(column: Column, olds: list[str], news: list[str], dayfirst: bool) -> list[bool]:
     old, new = pl.Series(olds), pl.Series(news)
+    if column.role != "date":
+        old = old.set(old.str.contains(DAY_NUMBER), None)
     meant, opened = read_dates(old, column.date_format, column.dayfirst), read_dates(old, dayfirst=dayfirst)
     saved = read_dates(new, dayfirst=dayfirst)
     same = [
@@ -182,17 +176,19 @@ def _same_otherwise(old: str, new: str) -> bool:
     """Truth values, times of day, and what was never meant as a date: 3/4 and SEPT2."""
     if old.lower() == new.lower() in ("true", "false"):
         return new in ("TRUE", "FALSE", "true", "false")
-    if (before := _CLOCK.fullmatch(old)) and (after := _CLOCK.fullmatch(new)):
-        return _time(before) == _time(after)
+    if (before := _time(old)) and (after := _time(new)):
+        return before == after
     dated = re.fullmatch(r"\d\d?-[A-Za-z]{3}|[A-Za-z]{3}-\d\d|\d+[-/.]\d\d?[-/.]\d+", new)
     return bool(_HALF_DATE.fullmatch(old) and dated) and _figures(old) <= _figures(new)
 
 
-def _time(clock: re.Match[str]) -> tuple[int, int, int]:
-    hour, half = int(clock[1]), (clock[4] or "").lower()
-    return (hour % 12 + 12 * (half == "p") if half else hour), int(clock[2]), int(clock[3] or 0)
+def _time(text: str) -> tuple[int, ...] | None:
+    text = re.sub(r"(?<=:\d\d)\.0+", "", text)
+    clocks = (tuple(parts) for _, parts in formats(text) if all(part[0] in "%: " for part in parts))
+    moment = next((read_moment(text, clock) for clock in clocks if clock[0] in ("%H", "%I")), None)
+    return tuple(moment.get(field, 0) for field in "YmdHMS") if moment else None
 
 
 def _figures(text: str) -> set[int]:
     words = re.findall(r"\d+|[a-z]+", text.lower())
-    return {int(word) % 100 if word.isdecimal() else _MONTHS.get(word[:3], -1) for word in words}
+    return {int(word) % 100 if word.isdecimal() else MONTH_OF.get(word[:3], -1) for word in words}

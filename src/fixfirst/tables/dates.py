@@ -1,33 +1,37 @@
-"""Dates in their usual spellings. A time with an offset is read as UTC."""
+"""Columns of dates. A time with an offset is read as UTC.
 
-from datetime import datetime
+polars parses the column's usual spelling; `moments` finds that spelling, and reads the cells that are in another.
+"""
+
+import re
+from datetime import datetime, timedelta
+from functools import lru_cache
 
 import polars as pl
+
+from fixfirst.tables.moments import FIELDS, PIVOT, Format, formats, is_directive, read_moment
 
 DATETIME = pl.Datetime("us")
 ISO_DATE = "%Y-%m-%d"
 SERIAL = "serial"  # in place of a format: days as a spreadsheet counts them
 DAY_ZERO = datetime(1899, 12, 30)
+DAY_NUMBER = r"^[1-5]\d{4}(?:\.\d+)?$"  # 1927 to 2064
 
 _DAY_MONTH = r"^\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})\b"
-# A shape guards its formats: alone, `%Y` would read the "24" of 03/04/24 as the year 24.
-_SHAPES = {
-    r"^\d{4}[-/.]\d\d?[-/.]\d": (ISO_DATE, "%Y/%m/%d", "%Y.%m.%d"),
-    r"^\d{4}-\d\d$": ("%Y-%m",),
-    r"^(?:19|20)\d{6}$": ("%Y%m%d",),
-    r"^\d\d?[-/.]\d\d?[-/.]\d{4}\b": ("%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"),
-    r"^\d\d?[-/.]\d\d?[-/.]\d\d\b": ("%d/%m/%y", "%d.%m.%y", "%d-%m-%y"),
-    r"^\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{4}\b": ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y"),
-    r"^\d\d?[- ][A-Za-z]{3}[- ]\d\d\b": ("%d-%b-%y", "%d %b %y"),
-    r"^[A-Za-z]{3,9} \d\d?,? \d{4}\b": ("%b %d, %Y", "%b %d %Y", "%B %d, %Y", "%B %d %Y"),
-    r"^[A-Za-z]{3,9} \d{4}$": ("%b %Y", "%B %Y"),
-    r"^[A-Za-z]{3,9}, ": ("%a, %d %b %Y", "%A, %B %d, %Y"),
-}
-_CLOCKS = (
-    *(f"{gap}{clock}" for gap in " T" for clock in ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z")),
-    *(" %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC", " %H:%M:%S GMT"),
+# What counts as a date in a table. Any text has more readings than these: 1.2.3, or 3/4.
+DATE_SHAPE = "|".join(
+    (
+        r"^\d{4}[-/.]\d\d?[-/.]\d|^\d{4}-\d\d$|^(?:19|20)\d{6}$",
+        _DAY_MONTH,
+        r"^\d\d?\.?[- ]?[A-Za-z]{3,9}\.?[- ]?\d{4}\b|^\d\d?[- ][A-Za-z]{3}[- ]\d\d\b",
+        r"^[A-Za-z]{3,9}\.? (?:\d\d?,? \d{4}\b|\d{4}$)|^[A-Za-z]{3,9}, ",
+    )
 )
-DATE_SHAPE = "|".join(_SHAPES)
+_AROUND = re.compile(  # a weekday, the date and time, the part of a second, and a zone
+    r"(?s)((?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*, )?(.*?)"
+    r"(?:(?<=:\d\d)(\.\d+)?( ?(?:Z|UTC|GMT|([+-]\d\d):?(\d\d)?))?)?"
+)
+_NINES = str.maketrans("012345678", "9" * 9)
 
 
 def read_dates(cells: pl.Series, usual: str = ISO_DATE, dayfirst: bool | None = None) -> pl.Series:
@@ -39,6 +43,9 @@ def read_dates(cells: pl.Series, usual: str = ISO_DATE, dayfirst: bool | None = 
     dates = dates.set((dates.dt.year() < 1000).fill_null(False), None)
     at = (dates.is_null() & cells.is_not_null()).arg_true()
     rest = cells.gather(at)
+    if (counted := rest.str.contains(DAY_NUMBER)).any():  # dates that lost their format in a spreadsheet
+        dates = dates.scatter(at.filter(counted), parse_dates(rest.filter(counted), SERIAL))
+        at, rest = at.filter(~counted), rest.filter(~counted)
     distinct = rest.filter(rest.str.contains(DATE_SHAPE)).unique()
     if distinct.is_empty():
         return dates
@@ -56,7 +63,10 @@ def parse_dates(cells: pl.Series, spelling: str) -> pl.Series:
     if spelling == SERIAL:
         days = cells.str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64)
         return ((days * 86_400).round().cast(pl.Int64) * 1_000_000).cast(pl.Duration("us")) + DAY_ZERO
-    return cells.str.to_datetime(spelling, strict=False, time_unit="us").dt.replace_time_zone(None)
+    dates = cells.str.to_datetime(spelling, strict=False, time_unit="us").dt.replace_time_zone(None)
+    if "%y" in spelling:
+        return dates.dt.offset_by("-100y").zip_with((dates.dt.year() >= 2000 + PIVOT).fill_null(False), dates)
+    return dates
 
 
 def _month_first(spelling: str) -> str:
@@ -66,20 +76,44 @@ def _month_first(spelling: str) -> str:
 def _readings(cells: pl.Series) -> pl.DataFrame:
     """Each `cell` that reads as a date: with the `day_first`, with the `month_first`, and its `spelling`."""
     schema = pl.Schema({"cell": pl.String(), "day_first": DATETIME, "month_first": DATETIME, "spelling": pl.String()})
-    found = [pl.DataFrame(schema=schema)]
-    for shape, days in _SHAPES.items():
-        shaped = cells.filter(cells.str.contains(shape))
-        timed = shaped.str.contains(":", literal=True)
-        for rest, clocks in ((shaped.filter(~timed), ("",)), (shaped.filter(timed), _CLOCKS)):
-            for spelling in (day + clock for day in days for clock in clocks):
-                if rest.is_empty():
-                    break
-                day, month = parse_dates(rest, spelling), parse_dates(rest, _month_first(spelling))
-                read = day.is_not_null() | month.is_not_null()
-                columns = [rest, day, month, pl.repeat(spelling, len(rest), eager=True)]
-                found.append(pl.DataFrame(dict(zip(schema, columns, strict=True))).filter(read))
-                rest = rest.filter(~read)
-    return pl.concat(found).unique("cell", keep="first", maintain_order=True)
+    lines = [(text, *_reading(text)) for text in cells.filter(cells.str.contains(DATE_SHAPE)).to_list()]
+    return pl.DataFrame([line for line in lines if line[1] or line[2]], schema, orient="row")
+
+
+@lru_cache(maxsize=1 << 16)  # a sample is read many times
+def _reading(text: str) -> tuple[datetime | None, datetime | None, str]:
+    around = _AROUND.fullmatch(text)
+    assert around is not None  # every part of it is optional
+    weekday, core, fraction, zone, hours, minutes = around.groups("")
+    if len(text) > 80 or not (orders := _orders(core.translate(_NINES))):
+        return None, None, ""
+    shift = timedelta(hours=-int(hours or 0), minutes=-int(hours[:1] + (minutes or "0")), seconds=float(fraction or 0))
+    dates = [_datetime(core, format, shift) for format in orders]
+    spelling = "".join(orders[0]).replace("%S", "%S%.f") + re.sub(r"Z|[+-].*", "%#z", zone)
+    if re.search("[A-Za-z]{4}", core):
+        spelling = spelling.replace("%b", "%B")
+    return dates[0], dates[-1], ("%A, " if len(weekday) > 5 else "%a, " if weekday else "") + spelling
+
+
+@lru_cache(maxsize=4096)
+def _orders(shape: str) -> list[Format]:
+    """The formats of texts with this shape: one, or that with the day first and that with the month first."""
+    found = {}
+    for _, parts in formats(shape):
+        order = "".join(FIELDS.get(part[-1], "") for part in parts if is_directive(part)).rstrip("HMS")
+        if all(is_directive(part) or part in "-/., :T" for part in parts) and parts[0] != "%y":
+            found[order] = tuple(parts)
+    return [found[order] for order in ("dmY", "mdY", "Ymd", "Ym", "mY") if order in found]
+
+
+def _datetime(text: str, format: Format, shift: timedelta) -> datetime | None:
+    if (moment := read_moment(text, format)) is None:
+        return None
+    try:
+        day = datetime(moment["Y"], moment["m"], moment.get("d", 1))
+        return day.replace(hour=moment.get("H", 0), minute=moment.get("M", 0), second=moment.get("S", 0)) + shift
+    except (ValueError, OverflowError):
+        return None
 
 
 def date_style(cells: pl.Series, dayfirst: bool | None = None) -> tuple[str, bool | None]:

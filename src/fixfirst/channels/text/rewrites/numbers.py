@@ -8,6 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
 from fixfirst.channels.text.rewrites.steps import Step
+from fixfirst.tables.numbers import read_digits
 
 _NUMBER = re.compile(
     r"(?:(?<![\w.])-)?(?:\d{1,3}(?:[ '\u00a0]\d{3})+\b|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*(?:[eE][+-]?\d+)?"
@@ -86,14 +87,9 @@ def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
     found = list(_NUMBER.finditer(text))
     if len(found) != among:
         return None
-    match, point = found[place], "," if reading == "," else "."
-    gap = r"[ '\u00a0" + ("." if point == "," else ",") + "]"
-    if not re.fullmatch(
-        rf"-?(?:\d{{0,18}}|[1-9]\d{{0,2}}(?:{gap}\d{{3}}){{1,5}})(?:[{point}]\d+)?(?:[eE][+-]?[01]?\d)?", match[0]
-    ):
-        return None
-    number = Decimal(re.sub(gap, "", match[0]).replace(",", "."))
-    if abs(number) >= 10**18:
+    match = found[place]
+    number = read_digits(match[0], "," if reading == "," else ".")
+    if number is None or not -20 < number.adjusted() < 18:
         return None
     if among == 1 and re.fullmatch(r"\(.*\)|-\D.*|.*\d-", text):  # an accountant's negatives
         number = -abs(number)
