@@ -160,6 +160,10 @@ class Reviewing:
         """By row, in the order answered."""
         return {answer.row: answer.verdict for answer in self._journal.state().answers}
 
+    def checked(self, row: int) -> dict[str, str | None]:
+        """By column, the true values of this row that have been vouched for, as text."""
+        return dict(self._journal.state().checked(row))
+
     def last_submitted(self) -> list[int]:
         """The rows whose answers `undo()` would withdraw."""
         return self._journal.state().last_submitted()
