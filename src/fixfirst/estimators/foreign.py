@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from fixfirst.arrays import Ints, lottery
@@ -44,6 +47,7 @@ def fit_foreign(estimator: Any, versions: Block, presentation: Presentation, see
     """
     weighting = _weight_parameter(estimator)
     versions, y = presentation.labelled(versions)
+    presentation = presentation.settled(versions)
     encoder = Encoder.fit(versions, presentation.schema, versions[WEIGHT].to_numpy())
     if weighting is None:
         drawn = resampled(versions, seed)
@@ -79,6 +83,17 @@ def resampled(versions: Block, seed: int) -> Ints:
 
 
 def _weight_parameter(estimator: Any) -> str | None:
+    """The keyword of `fit` by which weights reach the estimator that predicts; None if there is none."""
+    routing = get_routing_for_object(estimator) if get_config()["enable_metadata_routing"] else None
+    if isinstance(routing, MetadataRouter):
+        last = estimator
+        while isinstance(last, Pipeline):
+            last = last.steps[-1][1]
+        try:
+            routing.route_params(caller="fit", params={"sample_weight": np.ones(1)})
+        except UnsetMetadataPassedError:  # a step has not said whether it wants them
+            return None
+        return "sample_weight" if get_routing_for_object(last).consumes("fit", ["sample_weight"]) else None
     if not isinstance(estimator, Pipeline):
         return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
     step, last = estimator.steps[-1]

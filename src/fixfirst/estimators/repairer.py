@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from fixfirst.errors import TableError
 from fixfirst.estimators.inputs import as_table, is_table
-from fixfirst.tables.frames import as_block
+from fixfirst.tables.frames import as_block, as_polars
 from fixfirst.tables.names import matching
 from fixfirst.tables.patches import Patches
 from fixfirst.tables.schema import ROW, Block, Schema
@@ -43,7 +45,20 @@ class Repairer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         patches = pl.concat([self.repairs(block.slice(part.start, part.height)) for part in source.parts])
         renamed = patches.with_columns(pl.col("column").replace_strict(own_names, default=None)).drop_nulls("column")
         repaired = source.frame(None, renamed)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if output == "polars":
+            return as_polars(repaired)
+        if output == "pandas" and source.pandas is None:
+            return repaired.to_pandas()
         return repaired if is_table(X) else repaired.to_numpy()
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Return "pandas" or "polars" frames from now on; or, with "default", the kind of table that is given."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise TableError(f"The output is 'default', 'pandas' or 'polars', not {transform!r}.")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # under this name, `clone` copies it
+        return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = [column.name for column in self.schema.features] if input_features is None else input_features
