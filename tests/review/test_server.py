@@ -1,5 +1,7 @@
+import mimetypes
 import socket
 import time
+from datetime import date
 
 import polars as pl
 import pytest
@@ -60,7 +62,7 @@ def test_a_bad_request_gets_a_message_and_changes_nothing(scripted):
     ):
         reply = site.request("POST", "/api/answer", content=body)
         assert (reply.status_code, "Traceback" in reply.text) == (400, False)
-    assert site.request("POST", "/api/undo", json={}).text == "There is nothing to undo."
+    assert site.request("POST", "/api/draft", json={"row": 99, "draft": {"0": {"text": "x"}}}).status_code == 400
     assert site.said() == {}
 
 
@@ -69,8 +71,8 @@ def test_actions_do_not_wait_for_learning(scripted):
     settled(site)
     site.worker.free.clear()
     assert skip(site, 1, 4).json()["counts"]["reviewed"] == 2
-    assert site.request("POST", "/api/undo", json={}).json()["undone"] == 4
-    assert site.request("GET", "/api/values", params={"column": 0, "containing": "LE"}).json() == ["Leds", "Leeds"]
+    assert site.request("POST", "/api/answer", json={"row": 4, "verdict": None}).json()["counts"]["reviewed"] == 1
+    assert site.request("GET", "/api/values", params={"column": 0, "text": "LE"}).json() == ["Leds", "Leeds"]
     state = site.request("POST", "/api/decide", json={"key": "typos", "decision": "reject", "value": "Leds"}).json()
     assert state["patterns"][0]["vetoed"] == ["Leds"]
     assert [len(row["doubts"]) for row in state["batch"]["rows"]] == [0, 0, 1, 0, 1, 0]
@@ -106,12 +108,18 @@ def test_the_lead_grows_with_slow_learning_and_fast_reviewing():
     assert lead([], seconds=8, size=1) == 0
 
 
-def test_undo_takes_one_row_of_a_submitted_file_and_restores_an_earlier_answer(scripted):
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(scripted):
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)  # as some Windows registries have it
     site = scripted()
-    site.loop.submit(pl.DataFrame({"_row": [0, 1, 2], "_answer": "drop"}))
-    skip(site, 0)
-    assert [site.request("POST", "/api/undo", json={}).json()["undone"] for _ in range(2)] == [0, 2]
-    assert site.loop.verdicts() == {0: "drop", 1: "drop"}
+    types = [site.request("GET", f"/static/{name}").headers["Content-Type"] for name in ("main.js", "page.css")]
+    assert types == ["text/javascript; charset=utf-8", "text/css; charset=utf-8"]
+
+
+def test_a_typed_column_gets_an_entry_in_its_own_spelling(scripted):
+    site = scripted(pl.DataFrame({"fee": [1.5, 2.5] * 3, "due": [date(2024, 1, day) for day in range(1, 7)]}))
+    typed = [{"column": 0, "text": "$1,200"}, {"column": 1, "text": "3 March 2024"}]
+    assert [site.request("GET", "/api/entry", params=one).json()["text"] for one in typed] == ["1200", "2024-03-03"]
 
 
 def test_a_large_batch_from_elsewhere_is_shown_in_parts(scripted):
@@ -143,3 +151,6 @@ def test_serve_names_what_stops_it(tmp_path):
     Loop(pl.DataFrame({"town": ["Leeds", "York"], "rooms": [1, 2]}), dir=tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(WorkError, match="Cannot listen on port"):
         serve(tmp_path, taken.getsockname()[1], open_browser=False)
+    (tmp_path / "drafts.json").write_text('{"format": 2}')
+    with pytest.raises(WorkError, match="from a later version"):
+        serve(tmp_path, open_browser=False)

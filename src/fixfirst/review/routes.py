@@ -1,8 +1,10 @@
 """What the page can ask for and do. Every action replies with the state that follows from it."""
 
+import mimetypes
 import tempfile
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -19,10 +21,13 @@ from starlette.staticfiles import StaticFiles
 from fixfirst.errors import AnswerError, FixfirstError
 from fixfirst.loop import Loop
 from fixfirst.review.background import Background
-from fixfirst.review.views import download_names, state_view, table_view
+from fixfirst.review.drafts import Draft, Drafts
+from fixfirst.review.entries import completions, judge
+from fixfirst.review.views import answer_view, download_names, state_view, table_view
 from fixfirst.tables.schema import ANSWER, ROW
 
-COMPLETIONS = 8
+# Python asks the Windows registry, where another program may have made scripts plain text. Browsers then refuse them.
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class Asked(BaseModel):
@@ -36,13 +41,24 @@ class Looked(Asked):
 
 class Typed(Asked):
     column: NonNegativeInt
-    containing: str = ""
+    text: str = ""
+    complete: bool = False
 
 
-class Answered(Asked):
+class Drafted(Asked):
     row: NonNegativeInt
-    verdict: Literal["ok", "drop", "skip"]
+    draft: Draft | None = None
+
+
+class Given(BaseModel):
+    """All that is said of a row."""
+
+    verdict: Literal["ok", "drop", "skip"] | None  # None: the row has no answer
     cells: list[tuple[NonNegativeInt, str | None]] = []  # those that were checked, corrected or not
+
+
+class Answered(Drafted, Given):
+    replaces: Given | None = None  # of an undo or a redo: the answer that must still stand
 
 
 class Decided(Asked):
@@ -59,6 +75,8 @@ class Wanted(Asked):
 class Actions:
     loop: Loop
     background: Background
+    drafts: Drafts
+    _answering: threading.Lock = field(default_factory=threading.Lock)
 
     def table(self, _: Asked) -> Response:
         return JSONResponse(table_view(self.loop))
@@ -67,23 +85,28 @@ class Actions:
         return Response(status_code=204) if asked.stamp == self._stamp() else self._state(asked, asked.row)
 
     def values(self, asked: Typed) -> Response:
-        return JSONResponse(self.loop.values(self._name(asked.column), COMPLETIONS, containing=asked.containing))
+        return JSONResponse(completions(self.loop, self._name(asked.column), asked.text))
+
+    def entry(self, asked: Typed) -> Response:
+        return JSONResponse(asdict(judge(self.loop, self._name(asked.column), asked.text, complete=asked.complete)))
+
+    def draft(self, asked: Drafted) -> Response:
+        self.loop.cells([asked.row])  # refuses a row that the table lacks
+        self.drafts.put(asked.row, asked.draft)
+        return self._state(asked)
 
     def answer(self, asked: Answered) -> Response:
-        cells = {self._name(column): [text] for column, text in asked.cells}
-        reply = pl.DataFrame({ROW: [str(asked.row)], ANSWER: [asked.verdict], **cells}).cast(pl.String)
-        broke_a_rule = self.loop.submit(reply).contradictions
-        self.background.wake(answered=True)
+        """Put this answer in place of the row's last. The reply has both, which is all that undo needs."""
+        with self._answering:
+            former = answer_view(self.loop, asked.row)
+            if asked.replaces is not None and asked.replaces != Given(**former):
+                raise AnswerError(f"Row {asked.row:,} has been answered elsewhere since, so it stays as it is.")
+            broke_a_rule = self._replace(asked)
+            self.drafts.put(asked.row, asked.draft)
+            stored = answer_view(self.loop, asked.row)
+        self.background.wake(answered=asked.replaces is None)
         notice = f"Row {asked.row:,} is saved, but breaks a rule. Z takes it back." if broke_a_rule else None
-        return self._state(asked, notice=notice)
-
-    def undo(self, asked: Asked) -> Response:
-        """One row, even if the last submit was a whole file."""
-        if not (rows := self.loop.last_submitted()):
-            raise AnswerError("There is nothing to undo.")
-        self.loop.undo(rows[-1:] if len(rows) > 1 else None)
-        self.background.wake()
-        return self._state(asked, undone=rows[-1], notice=f"The answer to row {rows[-1]:,} is taken back.")
+        return self._state(asked, former=former, stored=stored, notice=notice)
 
     def decide(self, asked: Decided) -> Response:
         if asked.decision == "accept":
@@ -102,15 +125,28 @@ class Actions:
         self.background.worker.ask("download", kind=asked.kind, path=str(path))
         return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
 
+    def _replace(self, asked: Answered) -> bool:
+        """Says whether the answer breaks a rule."""
+        if asked.verdict is None:
+            self.loop.undo([asked.row])
+            return False
+        cells = {self._name(column): [text] for column, text in asked.cells}
+        reply = pl.DataFrame({ROW: [str(asked.row)], ANSWER: [asked.verdict], **cells}).cast(pl.String)
+        receipt = self.loop.submit(reply)
+        if self.loop.checked(asked.row).keys() - cells.keys():  # a submit only adds to what was checked
+            self.loop.undo([asked.row])
+            receipt = self.loop.submit(reply)
+        return bool(receipt.contradictions)
+
     def _stamp(self) -> str:
-        return f"{self.loop.position}.{self.background.learned.edition}"
+        return f"{self.loop.position}.{self.background.learned.edition}.{self.drafts.edition}"
 
     def _state(self, asked: Asked, row: int | None = None, **more: Any) -> Response:
         stamp = self._stamp()  # taken first, so that it is never newer than the state
         state = state_view(self.loop, self.background.learned, asked.batch, row)
         if state["batch"]:
             self.background.watched = [shown["row"] for shown in state["batch"]["rows"] if not shown["answer"]]
-        return JSONResponse(state | more | {"stamp": stamp})
+        return JSONResponse(state | more | {"drafts": self.drafts.to_json(), "stamp": stamp})
 
     def _name(self, column: int) -> str:
         if column >= len(names := self.loop.schema.names):
@@ -140,17 +176,20 @@ def _route(method: str, action: Callable[[Model], Response], model: type[Model])
     return Route(f"/api/{action.__name__}", endpoint, methods=[method])
 
 
-def application(loop: Loop, background: Background) -> Starlette:
-    actions = Actions(loop, background)
+def application(loop: Loop, background: Background, drafts: Drafts) -> Starlette:
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
+    actions = Actions(loop, background, drafts)
     routes = [
         Route("/", lambda _: FileResponse(Path(__file__).with_name("page.html"))),
         Mount("/static", StaticFiles(packages=[("fixfirst.review", "static"), ("fixfirst.report", "assets")])),
         _route("GET", actions.table, Asked),
         _route("GET", actions.state, Looked),
         _route("GET", actions.values, Typed),
+        _route("GET", actions.entry, Typed),
         _route("GET", actions.download, Wanted),
         _route("POST", actions.answer, Answered),
-        _route("POST", actions.undo, Asked),
+        _route("POST", actions.draft, Drafted),
         _route("POST", actions.decide, Decided),
     ]
     return Starlette(routes=routes)

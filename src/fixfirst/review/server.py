@@ -14,6 +14,7 @@ import uvicorn
 from fixfirst.errors import WorkError
 from fixfirst.loop import Loop
 from fixfirst.review.background import Background
+from fixfirst.review.drafts import Drafts
 from fixfirst.review.guard import Guard
 from fixfirst.review.routes import application
 from fixfirst.review.worker import Worker
@@ -42,9 +43,10 @@ def serve(
     if batch_size < 1:
         raise WorkError(f"A batch needs at least one row, not {batch_size}.")
     loop = Loop.open(dir)
+    drafts = Drafts(Path(dir, "drafts.json"))
     with _listen(port) as listener, closing(Background(loop, Worker(Path(dir), engine), batch_size)) as background:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        guarded = Guard(application(loop, background), token, port)
+        guarded = Guard(application(loop, background, drafts), token, port)
         config = uvicorn.Config(guarded, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=2)
         address = f"http://{HOST}:{port}/?token={token}"
         with suppress(KeyboardInterrupt):

@@ -64,6 +64,16 @@ def state_view(loop: Loop, learned: Learned, number: int | None, row: int | None
     }
 
 
+def answer_view(loop: Loop, row: int) -> dict[str, Any]:
+    """The row's verdict, if it has one, and the cells that were checked."""
+    return {"verdict": loop.verdicts().get(row), "cells": _checked(loop, row)}
+
+
+def _checked(loop: Loop, row: int) -> list[tuple[int, str | None]]:
+    checked = loop.checked(row)
+    return [(at, checked[name]) for at, name in enumerate(loop.schema.names) if name in checked]
+
+
 def stance(confidence: float, doubt: float, *, by_lot: bool) -> str:
     """What saving the row does with a doubtful cell: "prefilled" takes the suggestion, "hint" keeps the cell, and
     "open" waits for the reviewer to choose. The audit measures our guesses, so there a guess is never the default.
@@ -76,14 +86,13 @@ def stance(confidence: float, doubt: float, *, by_lot: bool) -> str:
 def _rows(
     loop: Loop, rows: Sequence[int], by_lot: set[int], verdicts: dict[int, Any], learned: Learned, decisions: Decisions
 ) -> list[dict[str, Any]]:
-    shown, answered = (loop.cells(rows, answered=flag).drop(ROW).rows() for flag in (False, True))
     check = set(loop.check)
     positions = {name: at for at, name in enumerate(loop.schema.names) if name in check}
     views = []
-    for row, cells, corrected in zip(rows, shown, answered, strict=True):
+    for row, cells in zip(rows, loop.cells(rows).drop(ROW).rows(), strict=True):
         found = learned.suggestions.get(row)
         doubts = found and _doubts(found, cells, positions, decisions, by_lot=row in by_lot)
-        answer = {"verdict": verdicts[row], "cells": corrected} if row in verdicts else None
+        answer = {"verdict": verdicts[row], "cells": _checked(loop, row)} if row in verdicts else None
         views.append({"row": row, "byLot": row in by_lot, "cells": cells, "answer": answer, "doubts": doubts})
     return views
 

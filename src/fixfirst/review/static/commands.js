@@ -1,31 +1,36 @@
 // Every key and button, in one table, from which the help is drawn too.
 
-import { acceptCell, activeCell, answer, save, settle, undo, vetoCell } from "./answering.js";
-import { request } from "./api.js";
+import { acceptCell, activeCell, answer, discard, propose, save, settle, turnToUnsaved, vetoCell } from "./answering.js";
 import { moveTo, nextDoubt } from "./cursor.js";
-import { byId, el, notify } from "./dom.js";
+import { byId, el } from "./dom.js";
 import { edit } from "./editor.js";
+import { redo, undo } from "./history.js";
 import { patternKey, turnToPatterns } from "./patterns.js";
 import { activeRow, open, store } from "./store.js";
+import { amidWord, endWord, typeOrRun } from "./words.js";
 
 const step = (rows, columns) => () => moveTo(store.at + rows, store.column + columns);
 const turn = (by) => () => open({ batch: Math.max(0, store.state.batch.number + by) });
+const verdict = (label, given) => (clicked) => (clicked ? answer(given) : propose(label, () => answer(given)));
 
 // name: [keys, what it does, the action]. Only moves repeat while their key is held: no row is answered unseen.
 const GROUPS = {
   "The row": {
     save: [["Enter"], "Accept what is filled in, and save", save],
-    drop: [["d"], "Drop it: it should not exist", () => answer("drop")],
-    unsure: [["s"], "Unsure: I cannot tell", () => answer("skip")],
-    undo: [["z"], "Undo", undo],
+    drop: [["d"], "Then Enter: drop it, it should not exist", verdict("Drop this row", "drop")],
+    unsure: [["s"], "Then Enter: unsure, I cannot tell", verdict("Save as unsure", "skip")],
+    cancel: [["Escape"], "Cancel D, S or V", () => moveTo(store.at)],
+    discard: [[], "", discard],
+    withdraw: [[], "", () => answer(null)],
+    unsaved: [[], "", turnToUnsaved],
   },
   "The cell": {
     accept: [["a"], "Accept its suggestion", acceptCell],
     keep: [["k"], "Keep it as it stands", () => settle({ text: activeCell().original })],
-    edit: [["e", "F2"], "Edit it, or just type a number", () => edit()],
+    edit: [["e", "F2"], "Edit it, or just type", () => edit()],
     empty: [["Delete", "Backspace"], "Its value is truly missing", () => settle({ text: null })],
     uncheck: [["x"], "I cannot check this one", () => settle({ unsure: true })],
-    veto: [["v"], "Veto: its pattern is wrong about this value", vetoCell],
+    veto: [["v"], "Then Enter: veto, its pattern is wrong about this value", vetoCell],
   },
   Moving: {
     up: [["ArrowUp"], "Row above", step(-1, 0)],
@@ -38,7 +43,9 @@ const GROUPS = {
     earlier: [["PageUp"], "Earlier batch", turn(-1)],
     later: [["PageDown"], "Later batch", turn(1)],
   },
-  Elsewhere: {
+  Anywhere: {
+    undo: [["z", "Ctrl+Z"], "Undo my last action", () => (store.proposed ? moveTo(store.at) : undo())],
+    redo: [["Ctrl+Shift+Z", "Ctrl+Y"], "Redo it", redo],
     patterns: [
       ["p"],
       "To the patterns and back. There, A accepts, R rejects, and V steps through the values to veto",
@@ -49,58 +56,47 @@ const GROUPS = {
 };
 const COMMANDS = Object.assign({}, ...Object.values(GROUPS));
 const BY_KEY = new Map(Object.entries(COMMANDS).flatMap(([name, [keys]]) => keys.map((key) => [key, name])));
-const LEGENDS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space" };
+const LEGENDS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space", Escape: "Esc" };
 
-function run(name) {
-  if ((activeRow() && byId("rows").checkVisibility()) || name in GROUPS.Elsewhere) COMMANDS[name][2]();
+export function run(name, { clicked = false } = {}) {
+  if ((activeRow() && byId("rows").checkVisibility()) || name in GROUPS.Anywhere) COMMANDS[name][2](clicked);
+}
+
+/** A key as the table spells it. A capital is left as it is, and so begins a value, unless Caps Lock made it. */
+function spell(event) {
+  const { key, shiftKey, ctrlKey, metaKey, altKey } = event;
+  // AltGr, which types characters, comes as Ctrl and Alt on Windows.
+  if ((ctrlKey && !altKey) || metaKey) return `Ctrl+${shiftKey ? "Shift+" : ""}${key.toUpperCase()}`;
+  if (altKey && !ctrlKey && /^\w+$/.test(key)) return `Alt+${key}`;
+  return key.length === 1 && event.getModifierState("CapsLock") ? key.toLowerCase() : key;
 }
 
 /** Act on a key. Says whether it meant anything here. */
-function press({ key: typed, target, repeat, ctrlKey, metaKey, altKey }) {
-  const key = typed.length === 1 ? typed.toLowerCase() : typed;
+function press(event) {
+  const [key, { target, repeat }] = [spell(event), event];
   const name = BY_KEY.get(key);
-  if (document.querySelector("dialog[open], :popover-open") || altKey || ((ctrlKey || metaKey) && name !== "undo"))
-    return false;
-  if (repeat && !key.startsWith("Arrow")) return key !== "Tab";
-  if (target.closest("button") && (key === "Enter" || key === " ")) return false;
-  if (target.closest("#patterns") && name !== "undo" && !(name in GROUPS.Elsewhere)) return patternKey(key);
-  if (name) run(name);
-  else if (/^[\d.-]$/.test(key) && activeRow()) edit(key);
-  else return false;
-  return true;
-}
-
-async function download(kind) {
-  byId("downloads").hidePopover();
-  byId("grid").focus();
-  notify("Preparing the file. You can go on reviewing.");
-  try {
-    const url = URL.createObjectURL(await (await request("download", { kind })).blob());
-    el("a", { href: url, download: store.table.downloads[kind] }).click();
-    setTimeout(() => URL.revokeObjectURL(url), 60_000); // some browsers ask first, and read it only then
-    notify(`${store.table.downloads[kind]} is ready.`);
-  } catch (error) {
-    notify(error.message, { alarm: true });
+  if (document.querySelector("dialog[open], :popover-open") || ["Shift", "CapsLock"].includes(key)) return false;
+  if (repeat && !key.startsWith("Arrow")) return key.length === 1 || name !== undefined;
+  const amongPatterns = target.closest("#patterns") && !amidWord();
+  if ([...key].length === 1 && key !== " " && name !== "help" && activeRow() && !amongPatterns) {
+    typeOrRun(event.key, name, () => run(name));
+    return true;
   }
+  endWord();
+  if (target.closest("button, summary") && (key === "Enter" || key === " ")) return false;
+  if (target.closest("#patterns") && !(name in GROUPS.Anywhere)) return patternKey(key);
+  if (name) run(name);
+  return name !== undefined;
 }
 
 function helpGroup([title, commands]) {
   const legend = (key) => el("kbd", {}, LEGENDS[key] ?? (key.length === 1 ? key.toUpperCase() : key));
   const line = ([keys, words]) => el("div", {}, el("dt", {}, keys.map(legend)), el("dd", {}, words));
-  return el("section", {}, el("h3", {}, title), el("dl", {}, Object.values(commands).map(line)));
+  const listed = Object.values(commands).filter(([keys]) => keys.length);
+  return el("section", {}, el("h3", {}, title), el("dl", {}, listed.map(line)));
 }
 
-export function listen() {
+export function listenToKeys() {
   byId("keys").append(...Object.entries(GROUPS).map(helpGroup));
   document.addEventListener("keydown", (event) => press(event) && event.preventDefault());
-  document.addEventListener("click", ({ target }) => {
-    const { command, download: kind } = target.closest("button")?.dataset ?? {};
-    if (kind) download(kind);
-    if (!command) return;
-    if (command !== "patterns") byId("grid").focus({ preventScroll: true });
-    run(command);
-  });
-  for (const id of ["grid", "record"]) {
-    byId(id).addEventListener("dblclick", ({ target }) => target.closest(".cell") && edit());
-  }
 }

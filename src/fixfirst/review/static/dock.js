@@ -1,17 +1,18 @@
 // Below the grid: the row under the cursor, why its cells are doubted, and what can be done.
 
 import { nextStep } from "./answering.js";
-import { moveTo, noteSeen } from "./cursor.js";
+import { noteSeen } from "./cursor.js";
 import { byId, change, counted, el, redraw, value, whole } from "./dom.js";
 import { cellsOf } from "./drafts.js";
 import { contents, showsPart, verdictOf, verdictWords } from "./grid.js";
-import { activeRow, answerTo, store } from "./store.js";
+import { activeRow, answerTo, draftOf, store } from "./store.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
 const WITH_SUGGESTION = [
   ["accept", "Accept", "A"],
   ["keep", "Keep", "K"],
+  ["empty", "Missing", "Del"],
 ];
 const WITHOUT = [
   ["edit", "Edit", "E"],
@@ -23,6 +24,7 @@ const [dock, doubts, record] = [byId("dock"), byId("doubts"), byId("record")];
 let revealed = null;
 
 function why(row) {
+  if (answerTo(row) && draftOf(row)) return "Its earlier answer stands until you save these edits.";
   if (answerTo(row)) return `${verdictWords(row)}. Edit a cell and save to answer it again.`;
   return row.byLot
     ? "Drawn by lot to measure quality, so nothing is filled in. Check every cell."
@@ -71,6 +73,8 @@ export function drawDock() {
   const marked = cells.filter((cell) => cell.state !== "plain");
   byId("row-name").textContent = `Row ${whole(row.row)}`;
   byId("row-why").textContent = why(row);
+  byId("discard").hidden = !draftOf(row);
+  byId("withdraw").hidden = !answerTo(row) || Boolean(draftOf(row));
   dock.classList.toggle("with-record", showsPart());
   dock.style.setProperty("--columns", cells.length);
   redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () =>
@@ -85,20 +89,15 @@ export function drawDock() {
 /** Scroll to the cursor's cell if it has moved, note what is on the screen, and say what Enter will do. */
 export function revealInDock() {
   const place = [activeRow().row, store.column, innerWidth, innerHeight].join();
-  if (place !== revealed) {
+  if (place !== revealed && !(store.pointed && dock.matches(":hover"))) {
     doubts.querySelector(".current")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     const [current, frame] = [record.children[store.column].getBoundingClientRect(), record.getBoundingClientRect()];
     if (current.top < frame.top || current.bottom > frame.bottom) record.scrollTop += current.top - frame.top;
   }
   revealed = place;
   noteSeen(record.children, record.getBoundingClientRect());
-  const { label, unchecked, undecided = false } = nextStep();
-  byId("save").classList.toggle("undecided", undecided);
+  const { label, unchecked, undecided = false, act } = nextStep();
+  byId("save").classList.toggle("undecided", undecided || Boolean(act));
   byId("save").firstChild.textContent = label;
   byId("unchecked").textContent = unchecked ? `${counted(unchecked, "column")} not shown will stay unchecked` : "";
 }
-
-byId("dock-body").addEventListener("mousedown", ({ target }) => {
-  const column = target.closest("[data-column]")?.dataset.column;
-  if (column) moveTo(store.at, Number(column));
-});

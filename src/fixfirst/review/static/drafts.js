@@ -1,18 +1,8 @@
 // A row before it is saved: the reviewer's choices, laid over the suggestions, laid over the cells.
 
-import { answerTo, store } from "./store.js";
+import { answerTo, draftOf, send } from "./store.js";
 
-const SHELF = `fixfirst drafts ${store.table.job}`;
-const drafts = JSON.parse(sessionStorage.getItem(SHELF) ?? "{}"); // row -> column -> {text} or {unsure: true}
-
-export const draftOf = (row) => drafts[row.row];
-
-export function setDraft(row, draft) {
-  drafts[row.row] = draft;
-  sessionStorage.setItem(SHELF, JSON.stringify(drafts));
-}
-
-export const choose = (row, column, choice) => setDraft(row, { ...draftOf(row), [column]: choice });
+export const setDraft = (row, draft) => send("draft", { row, draft }, { row, draft });
 
 let held = { row: null, doubts: null, since: 0 };
 
@@ -34,18 +24,19 @@ export function doubtsOf(row) {
 }
 
 /**
- * Each cell as `{original, text, doubt, state}`, where `text` is what saving the row would store. The states:
- * plain; changed, kept and unsure (the reviewer's word); prefilled, open and hint (a doubt's stance).
+ * Each cell as `{original, text, doubt, state, vouched}`: `text` is what saving the row would store, and `vouched` says
+ * that its answer has checked it. The states: plain; changed, kept and unsure (the reviewer's word); prefilled,
+ * open and hint (a doubt's stance).
  */
 export function cellsOf(row) {
   const doubts = new Map(doubtsOf(row).map((doubt) => [doubt.column, doubt]));
-  const [answer, draft] = [answerTo(row), draftOf(row) ?? {}];
+  const [checked, draft] = [new Map(answerTo(row)?.cells), draftOf(row) ?? {}];
   return row.cells.map((original, column) => {
-    const [doubt, choice] = [doubts.get(column), draft[column]];
-    const cell = (state, text = original) => ({ column, original, text, doubt, state });
+    const [doubt, choice, vouched] = [doubts.get(column), draft[column], checked.has(column)];
+    const cell = (state, text = original) => ({ column, original, text, doubt, state, vouched });
     if (choice?.unsure) return cell("unsure");
     if (choice) return cell(choice.text === original ? "kept" : "changed", choice.text);
-    if (answer && answer.cells[column] !== original) return cell("changed", answer.cells[column]);
+    if (vouched && checked.get(column) !== original) return cell("changed", checked.get(column));
     if (doubt?.stance === "prefilled") return cell("prefilled", doubt.value);
     return cell(doubt?.stance ?? "plain");
   });

@@ -1,37 +1,41 @@
-// Editing one cell, with completion from its column's values.
+// Editing one cell, with completion from its column's values. What is typed is checked before the cell takes it.
 
 import { activeCell, mayChange, settle } from "./answering.js";
-import { ask } from "./api.js";
+import { ask, askNow } from "./api.js";
+import { moveTo } from "./cursor.js";
 import { byId, el, value } from "./dom.js";
 import { cursorCell } from "./grid.js";
 import { activeRow, store } from "./store.js";
 
-const [editor, list] = [byId("editor"), byId("options")];
+const LONGEST = 200; // characters that are sent to be completed or checked
+const [editor, list, problem] = [byId("editor"), byId("options"), byId("problem")];
 const input = editor.querySelector("textarea");
-let editing = null; // {row, column, text, asTyped, looking, tabbed}
+let editing = null; // {row, column, text, asTyped}
 let [options, chosen] = [[], -1];
+
+const role = () => store.table.columns[editing.column].role;
 
 /** Open on the cell under the cursor. With `typed`, that replaces its text, as in a spreadsheet. */
 export function edit(typed = null) {
   if (!mayChange()) return;
+  moveTo(store.at);
   const { text } = activeCell();
   input.value = text ?? "";
   editing = { row: activeRow().row, column: store.column, text, asTyped: input.value };
+  store.editing = true;
   input.ariaLabel = store.table.columns[store.column].name;
   editor.hidden = false;
   place();
   input.focus({ preventScroll: true });
   if (typed === null) input.select();
   else input.value = typed;
-  fit();
-  offer([]);
-  complete(typed ?? "");
+  refresh(typed ?? "", []);
 }
 
 function place() {
   cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
   const { left, top, width } = cursorCell().getBoundingClientRect();
-  const wide = Math.min(innerWidth - 16, Math.max(width, input.value.length > 40 ? 480 : 260));
+  const wide = Math.min(innerWidth - 16, Math.max(width, input.value.length > 40 ? 480 : 310));
   const style = {
     left: Math.max(8, Math.min(left, innerWidth - wide - 8)),
     top,
@@ -41,76 +45,107 @@ function place() {
   for (const [name, pixels] of Object.entries(style)) editor.style[name] = `${pixels}px`;
 }
 
-function fit() {
+async function refresh(text, meanwhile) {
   input.style.height = "auto";
   input.style.height = `${input.scrollHeight}px`;
-}
-
-async function complete(containing) {
-  if (store.table.columns[store.column].role === "number") return;
+  object({});
+  offer(meanwhile);
+  if (role() === "number") return;
   const [asked, typed] = [editing, input.value];
-  asked.looking = true;
   // Without completions the editor still works, and the page reports a lost server elsewhere.
-  const found = await ask("values", { column: store.column, containing: containing.slice(0, 200) }).catch(() => []);
-  if (editing !== asked || input.value !== typed) return;
-  asked.looking = false;
-  offer(found);
-  if (asked.tabbed) KEYS.Tab();
+  const found = await ask("values", { column: editing.column, text: text.slice(0, LONGEST) }).catch(() => []);
+  if (editing === asked && input.value === typed && problem.hidden) offer(found, found.indexOf(options[chosen]));
 }
 
 function offer(found, choice = -1) {
   [options, chosen] = [found, choice];
   const option = (text, index) => {
-    const mousedown = (event) => (event.preventDefault(), close(text));
-    return el(
-      "li",
-      { id: `option-${index}`, role: "option", "aria-selected": `${index === chosen}`, mousedown },
-      value(text),
-    );
+    const mousedown = (event) => (event.preventDefault(), close({ text }));
+    const attributes = { id: `option-${index}`, role: "option", "aria-selected": `${index === chosen}`, mousedown };
+    return el("li", attributes, value(text));
   };
   list.replaceChildren(...options.map(option));
+  list.hidden = !options.length;
+  input.ariaExpanded = !list.hidden;
   input.setAttribute("aria-activedescendant", chosen < 0 ? "" : `option-${chosen}`);
   list.children[chosen]?.scrollIntoView({ block: "nearest" });
 }
 
-/** A textarea rewrites line ends, so text that was not touched is taken from the cell. */
-const typedText = () => (input.value === editing.asTyped ? editing.text : input.value || null);
-
-function close(text = undefined) {
-  const { row, column } = editing;
-  editing = null;
-  editor.hidden = true;
-  byId("grid").focus({ preventScroll: true });
-  if (text !== undefined && row === activeRow().row && column === store.column) settle({ text });
+/** Show what is wrong with the text, or hide that. */
+function object({ refusal, question }) {
+  problem.hidden = !refusal && !question;
+  problem.firstElementChild.textContent = refusal ?? question ?? "";
+  input.ariaInvalid = !problem.hidden;
+  byId("insist").hidden = !question;
 }
+
+function check(text, complete) {
+  if (!["number", "date", "category"].includes(role())) return { text };
+  try {
+    const entry = askNow("entry", { column: editing.column, text: text.slice(0, LONGEST), complete });
+    return text.length > LONGEST ? { ...entry, text } : entry;
+  } catch (error) {
+    return { refusal: error.message };
+  }
+}
+
+/** Give the cell what was typed, unless there is an objection. Says whether it did. */
+function set({ complete = false, insisting = false } = {}) {
+  // A textarea rewrites line ends, so text that was not touched is taken from the cell.
+  if (input.value === editing.asTyped) return close({ text: editing.text });
+  if (!input.value.trim()) return close({ text: null });
+  const entry = input.value === activeCell().original ? { text: input.value } : check(input.value, complete);
+  if (!entry.refusal && (insisting || !entry.question)) return close({ text: entry.text });
+  object(entry);
+  offer(entry.nearest ?? []);
+  input.focus();
+  return false;
+}
+
+function close(choice = null) {
+  const { row, column } = editing;
+  [editing, store.editing, editor.hidden] = [null, false, true];
+  byId("grid").focus({ preventScroll: true });
+  if (choice && row === activeRow().row && column === store.column) settle(choice);
+  return true;
+}
+
+const take = (how) => (chosen < 0 ? set(how) : close({ text: options[chosen] }));
 
 const KEYS = {
   Escape: () => close(),
-  Enter: () => close(options[chosen] ?? typedText()),
-  Tab: () => {
-    if (editing.looking) editing.tabbed = true;
-    else close(options[chosen] ?? (input.value === editing.asTyped ? null : options[0]) ?? typedText());
-  },
+  // Not Enter twice, which is also how a cell is set and its row saved.
+  Enter: ({ ctrlKey, metaKey }) => take({ insisting: ctrlKey || metaKey }),
+  Tab: () => take({ complete: true }),
   ArrowDown: () => offer(options, Math.min(chosen + 1, options.length - 1)),
   ArrowUp: () => offer(options, Math.max(chosen - 1, -1)),
 };
+const BUTTONS = {
+  set: () => take(),
+  insist: () => set({ insisting: true }),
+  missing: () => close({ text: null }),
+  cancel: () => close(),
+};
 
-input.addEventListener("keydown", (event) => {
+editor.addEventListener("keydown", (event) => {
   event.stopPropagation();
-  if (editing.tabbed) return event.preventDefault(); // Enter must not set half a word while its completion is on the way
   const movesCaret = event.key.startsWith("Arrow") && !options.length;
-  if (event.isComposing || event.shiftKey || movesCaret || !KEYS[event.key]) return;
+  const onButton = event.target !== input && event.key !== "Escape";
+  if (event.isComposing || event.shiftKey || movesCaret || onButton || !KEYS[event.key]) return;
   event.preventDefault();
-  KEYS[event.key]();
+  KEYS[event.key](event);
 });
-input.addEventListener("input", () => {
-  fit();
-  offer(options);
-  complete(input.value);
-});
+editor.addEventListener("click", ({ target }) => BUTTONS[target.closest("button")?.id]?.());
+input.addEventListener("input", () => refresh(input.value, options));
 
-// A click elsewhere sets the cell, and must do so before that click moves the cursor.
-const leave = ({ target }) =>
-  editing && !editor.contains(target) && close(input.value === editing.asTyped ? undefined : typedText());
-document.addEventListener("mousedown", leave, { capture: true });
-document.addEventListener("focusin", leave);
+// A click elsewhere sets the cell before it moves the cursor. If the text is objected to, the click does nothing.
+function leave(event) {
+  if (!editing || editor.contains(event.target) || (event.type === "click" && problem.hidden)) return;
+  if (input.value === editing.asTyped ? close() : set()) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+export function listenForLeaving() {
+  for (const type of ["mousedown", "click", "focusin"]) document.addEventListener(type, leave, { capture: true });
+}

@@ -1,11 +1,11 @@
 // The batch, as a grid.
 
-import { moveTo, noteSeen } from "./cursor.js";
+import { noteSeen } from "./cursor.js";
 import { byId, el, redraw, value, whole } from "./dom.js";
-import { cellsOf, draftOf } from "./drafts.js";
-import { answerTo, rows, store } from "./store.js";
+import { cellsOf } from "./drafts.js";
+import { answerTo, draftOf, rows, store } from "./store.js";
+import { grow, namesNeed, share } from "./widths.js";
 
-const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 56, 240, 22]; // pixels; the gutter also holds the row's number
 const VERDICTS = {
   waiting: ["", "not answered"],
   draft: ["✎", "not saved yet"],
@@ -23,8 +23,8 @@ const STATES = {
 };
 
 const [grid, viewport] = [byId("grid"), byId("viewport")];
-const ruler = document.createElement("canvas").getContext("2d");
-let [clipped, revealed] = [false, null];
+const target = store.table.columns.findIndex(({ name }) => name === store.table.target);
+let [needed, clipped, fitted, revealed] = [[], false, null, null];
 
 export const verdictOf = (row) => (draftOf(row) ? "draft" : (answerTo(row)?.verdict ?? "waiting"));
 export const verdictWords = (row) => VERDICTS[verdictOf(row)][1];
@@ -41,37 +41,31 @@ export function contents({ original, text, doubt, state }, options) {
   return [shown(original), offered && el("small", {}, shown(doubt.value), "?")];
 }
 
-/** Digits all take the width of the widest, and a space at an end is drawn as a mark. */
-const widthOf = (text) => ruler.measureText((text || "empty").slice(0, 80).replace(/[\d\s]/g, "0")).width + PADDING;
-
-/** Widths are fixed for the batch, so that nothing shifts under the eye when a suggestion arrives. */
 function layOut() {
-  const { fontFamily } = getComputedStyle(grid);
-  ruler.font = `600 12.5px ${fontFamily}`;
-  const names = store.table.columns.map(({ name }) => widthOf(name));
-  ruler.font = `500 13.5px ${fontFamily}`;
-  const needed = names.map((width, column) => Math.max(width, ...rows().map((row) => widthOf(row.cells[column]))));
-  clipped = needed.some((width) => width > WIDEST);
-  const gutter = Math.ceil(GUTTER + 0.9 * ruler.measureText(whole(store.table.rows)).width);
-  const widths = [gutter, ...needed.map((width) => Math.ceil(Math.max(NARROWEST, Math.min(WIDEST, width))))];
-  grid.style.minWidth = `${widths.reduce((sum, width) => sum + width)}px`;
-  viewport.style.scrollPaddingLeft = `${gutter}px`;
-  const heads = [el("th.gutter", {}, "Row"), ...store.table.columns.map(head)];
-  heads.forEach((cell, index) => (cell.style.width = `${widths[index]}px`));
-  return [
-    el("thead", {}, el("tr", {}, heads)),
-    el(
-      "tbody",
-      {},
-      rows().map(() => el("tr")),
-    ),
-  ];
+  [needed, fitted] = [namesNeed(), null];
+  const heads = el("tr", {}, el("th.gutter", {}, "Row"), store.table.columns.map(head));
+  const lines = rows().map(() => el("tr"));
+  return [el("thead", {}, heads), el("tbody", {}, lines)];
 }
 
-function head({ name, role, checkable }) {
+/** Give the columns their widths. The target stays at the edge when others scroll, so no cell may come to rest under it. */
+function fit() {
+  const { gutter, widths, total } = share(needed, viewport.clientWidth);
+  if (fitted === (fitted = [needed, widths, viewport.clientWidth].join())) return;
+  clipped = widths.some((width, column) => width < needed[column]);
+  const pinned = target >= 0 && gutter + widths[target] + Math.max(...widths) <= viewport.clientWidth;
+  grid.classList.toggle("pinning", pinned);
+  grid.classList.toggle("clipping", clipped);
+  grid.style.minWidth = `${total}px`;
+  grid.style.setProperty("--gutter", `${gutter}px`);
+  grid.style.setProperty("--pinned", `${pinned ? widths[target] : 0}px`);
+  [gutter, ...widths].forEach((width, at) => (grid.tHead.rows[0].cells[at].style.width = `${width}px`));
+}
+
+function head({ name, role, checkable }, column) {
   const note = name === store.table.target ? el("small.target", {}, "target") : !checkable && el("small", {}, "locked");
   const title = checkable ? name : `${name} (read-only)`;
-  return el(`th.${role === "number" ? "number" : ""}`, { title }, note, name);
+  return el(`th.${role === "number" ? "number" : ""}.${column === target ? "pinned" : ""}`, { title }, note, name);
 }
 
 function gutter(row) {
@@ -84,7 +78,7 @@ function gutter(row) {
 function gridCell(cell) {
   const { role, checkable } = store.table.columns[cell.column];
   const attributes = { "data-column": cell.column, "aria-readonly": !checkable, title: STATES[cell.state] ?? null };
-  const looks = [cell.state, role === "number" && "number", widthOf(cell.original) > WIDEST && "long"];
+  const looks = [cell.state, role === "number" && "number", cell.column === target && "pinned", cell.column > target && "after"];
   return el(`td.cell.${looks.filter(Boolean).join(".")}`, attributes, contents(cell));
 }
 
@@ -94,10 +88,11 @@ export function drawGrid() {
   rows().forEach((row, at) => {
     const [line, cells, verdict] = [grid.tBodies[0].rows[at], cellsOf(row), verdictOf(row)];
     const marked = cells.filter((cell) => cell.state !== "plain");
-    redraw(line, [verdict, marked], () => [gutter(row), cells.map(gridCell)]);
+    if (redraw(line, [verdict, marked], () => [gutter(row), cells.map(gridCell)])) grow(needed, cells);
     Object.assign(line.dataset, { row: row.row, verdict, byLot: row.byLot });
     line.ariaSelected = at === store.at;
   });
+  fit();
   byId("cursor")?.removeAttribute("id");
   cursorCell().id = "cursor";
   grid.setAttribute("aria-activedescendant", "cursor");
@@ -106,14 +101,10 @@ export function drawGrid() {
 /** Scroll to the cursor if it has moved, and note what is on the screen. */
 export function revealInGrid() {
   const place = [store.state.batch.number, store.at, store.column, innerWidth, innerHeight].join();
-  if (place !== revealed) cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
+  if (place !== revealed && !store.pointed) cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
   revealed = place;
   const { left, right, top, bottom } = viewport.getBoundingClientRect();
   const [first, ...cells] = cursorCell().parentElement.cells;
-  noteSeen(cells, { left: left + first.offsetWidth, right, top: top + grid.tHead.offsetHeight, bottom });
+  const frame = { left: left + first.offsetWidth, right, top: top + grid.tHead.offsetHeight, bottom };
+  noteSeen(cells, frame, cells[target]);
 }
-
-grid.addEventListener("mousedown", ({ target }) => {
-  const cell = target.closest("tbody td, tbody th");
-  if (cell) moveTo(cell.parentElement.sectionRowIndex, cell.cellIndex ? cell.cellIndex - 1 : store.column);
-});

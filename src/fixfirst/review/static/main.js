@@ -1,11 +1,12 @@
 // The review page: draws everything from the store whenever that changes.
 
-import { listen } from "./commands.js";
+import { listenToKeys } from "./commands.js";
 import { landOnWaiting } from "./cursor.js";
 import { drawDock, revealInDock } from "./dock.js";
 import { byId } from "./dom.js";
 import { refreshHeld } from "./drafts.js";
 import { drawGrid, revealInGrid } from "./grid.js";
+import { listenToMouse } from "./mouse.js";
 import { drawPatterns } from "./patterns.js";
 import { drawBatch, drawProgress, drawTop } from "./progress.js";
 import { activeRow, on, poll, store } from "./store.js";
@@ -31,10 +32,11 @@ function draw() {
 on("change", draw);
 on("batch", () => landOnWaiting(-1));
 addEventListener("resize", draw);
-addEventListener("beforeunload", (event) => store.unsent.size && event.preventDefault());
+addEventListener("beforeunload", (event) => store.unsent.length && event.preventDefault());
 for (const id of ["viewport", "record"]) byId(id).addEventListener("scroll", reveal);
 byId("grid").addEventListener("focus", draw);
 
-listen();
+listenToKeys();
+listenToMouse();
 byId("grid").focus();
 poll();

@@ -2,21 +2,25 @@
 
 import { byId, counted, el, redraw, whole } from "./dom.js";
 import { verdictOf } from "./grid.js";
-import { answerTo, rows, store } from "./store.js";
+import { isDone, rows, store, unsavedRows } from "./store.js";
 
 export function drawTop() {
   const { table, state, unsent } = store;
   const about = [el("b", {}, table.name), ` · ${counted(table.rows, "row")}`];
   redraw(byId("about"), null, () => [about, table.target !== null && [" · predicting ", el("b", {}, table.target)]]);
   document.title = `${table.name} · fixfirst`;
-  byId("saved").textContent = store.trouble ? "✕ Not connected" : unsent.size ? "Saving…" : "✓ Saved";
+  const unsaved = unsavedRows().length;
+  const saved = unsaved ? "" : "✓ Saved";
+  byId("saved").textContent = store.trouble ? "✕ Not connected" : unsent.length ? "Saving…" : saved;
+  Object.assign(byId("unsaved"), { hidden: !unsaved, textContent: `✎ ${counted(unsaved, "row")} not saved` });
+  byId("left-out").hidden = !unsaved;
   const trouble = store.trouble ?? state?.trouble;
   Object.assign(byId("trouble"), { hidden: !trouble, textContent: trouble ?? "" });
 }
 
 export function drawBatch() {
   const { batch, exhausted, waitingBatch } = store.state;
-  const done = rows().filter(answerTo).length;
+  const done = rows().filter(isDone).length;
   byId("batch").querySelector("[data-command=earlier]").disabled = !batch?.number;
   byId("batch").querySelector("[data-command=later]").disabled = !batch || batch.last;
   if (!batch) return;

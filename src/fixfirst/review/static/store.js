@@ -10,13 +10,30 @@ export const store = {
   state: null, // the server's last word: one batch, the counts, and what has been learned
   at: 0, // the cursor's row within the batch
   column: 0,
-  unsent: new Map(), // row -> answer. The cursor moves on before the server has replied.
+  pointed: false, // the mouse put the cursor there, so nothing may scroll away from under it
+  proposed: null, // {label, act}: what a letter has asked for, and Enter will do
+  editing: false,
+  unsent: [], // {row, draft, answer}, oldest first. The page moves on before the server has replied.
   trouble: null,
 };
 
+const latest = (row, part, stored) => {
+  const unsent = store.unsent.findLast((one) => one.row === row && part in one);
+  return (unsent ? unsent[part] : stored) ?? null;
+};
+const draftAt = (row) => latest(row, "draft", store.state.drafts[row]);
+
 export const rows = () => store.state?.batch?.rows ?? [];
 export const activeRow = () => rows()[store.at];
-export const answerTo = (row) => store.unsent.get(row.row) ?? row.answer;
+export const answerTo = (row) => latest(row.row, "answer", row.answer); // {verdict, cells: [[column, text]]}
+export const draftOf = (row) => draftAt(row.row); // column -> {text} or {unsure: true}
+export const isDone = (row) => Boolean(answerTo(row)) && !draftOf(row);
+
+/** The numbers of the rows, in any batch, that have edits which are no answer yet. */
+export function unsavedRows() {
+  const numbers = new Set([...Object.keys(store.state?.drafts ?? {}).map(Number), ...store.unsent.map(({ row }) => row)]);
+  return [...numbers].filter(draftAt).sort((a, b) => a - b);
+}
 
 const events = new EventTarget();
 export const on = (name, listener) => events.addEventListener(name, listener);
@@ -35,6 +52,8 @@ function inTurn(task) {
   return queue;
 }
 
+export const settled = () => queue;
+
 async function take(state) {
   store.trouble = null;
   if (state) {
@@ -43,7 +62,8 @@ async function take(state) {
     if (state.notice) notify(state.notice);
     if (fresh) events.dispatchEvent(new Event("batch"));
     following ||= rows().some((row) => !row.answer);
-    if (following && state.waitingBatch !== null && rows().every((row) => row.answer)) {
+    const finished = rows().every((row) => row.answer && isDone(row)) && !store.editing;
+    if (following && finished && ![null, state.batch?.number].includes(state.waitingBatch)) {
       return take(await ask("state", { batch: state.waitingBatch }));
     }
   }
@@ -52,10 +72,12 @@ async function take(state) {
 
 const showing = () => ({ batch: store.state?.batch?.number ?? null });
 
-/** Resolves to the server's reply, or to nothing if the action was not taken. */
-export function send(path, body) {
+/** Resolves to the server's reply, or to nothing if the action was not taken. Until then the page shows `expected`. */
+export function send(path, body, expected = {}) {
+  store.unsent.push(expected);
   return inTurn(async () => {
-    const reply = await ask(path, {}, { ...showing(), ...body });
+    const forget = () => store.unsent.splice(store.unsent.indexOf(expected), 1);
+    const reply = await ask(path, {}, { ...showing(), ...body }).finally(forget);
     await take(reply);
     return reply;
   });
