@@ -21,6 +21,8 @@ from fixfirst.version import __version__
 FILE = "journal.sqlite"
 TURN = "run.lock"
 FORMAT = 1
+METHOD = 2  # raise it when the same answers would give another status, so that saved ones are worked out again
+WRITER = f"{__version__}+{METHOD}"  # of a checkpoint
 PATIENCE = 120.0  # seconds to wait for another writer; the slowest one is copying the table into a new folder
 
 _TABLES = (
@@ -111,7 +113,7 @@ class Journal:
     def checkpoint(self, position: int) -> Checkpoint | None:
         with self._guarded():
             query = "SELECT body FROM checkpoints WHERE position = ? AND version = ?"
-            if (found := self._db.execute(query, (position, __version__)).fetchone()) is None:
+            if (found := self._db.execute(query, (position, WRITER)).fetchone()) is None:
                 return None
             body = json.loads(found[0])
             return Checkpoint(Status.from_json(body["status"]), body["coefficients"])
@@ -119,7 +121,7 @@ class Journal:
     def keep(self, position: int, checkpoint: Checkpoint) -> None:
         body = json.dumps(asdict(checkpoint), default=lambda scalar: scalar.item())  # some of numpy's are not JSON's
         with suppress(WorkError), self._transaction():  # a folder that is read-only can still be looked at
-            self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, __version__, body))
+            self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, WRITER, body))
 
     def _seized(self, lock: sqlite3.Connection) -> bool:
         with self._guarded():
