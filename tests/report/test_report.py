@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 from html import unescape
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -8,7 +9,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fixfirst.patterns import Example, Pattern
+from fixfirst.account import Account, Cell, Fault, Instance
+from fixfirst.patterns import Pattern
 from fixfirst.report import Facts, render
 from fixfirst.report.chart import quality_chart
 from fixfirst.status import Status
@@ -21,8 +23,9 @@ STATUS = Status(
     metric="accuracy",
     score=0.912,
     score_interval=(0.87, 0.95),
-    remaining_gain=0.02,
-    remaining_gain_interval=(0.0, 0.04),
+    score_gain=0.004,
+    next_gain=0.001,
+    wrong_cells=821,
     rows=2000,
     reviewed=80,
     audited=60,
@@ -31,28 +34,34 @@ STATUS = Status(
 )
 
 
-def facts(word="town", **changed):
+def facts(word="town", status=None, **changed):
     """`word` stands wherever a user's text can."""
     changes = [
         (0, word, "Leds", "Leeds", "answer", 1.0),
-        (1, word, word, "York", "learned: typos: 1", 0.93),
+        (1, word, word, "York", "learned: typos: 1", 0.53),
         (2, word, "Yrok", word, "learned: typos: 1", 0.99),
         (2, "age", "-4", "4", f"rule: {word} is plausible", 1.0),
         (3, None, None, None, "answer", 1.0),
     ]
     pattern = Pattern(
-        "typos: 1", "spelling", (word,), f"{word} has typos", 40, (Example(1, word, word, None),), "accepted", (word,)
+        "typos: 1", "spelling", (word,), f"{word} has typos", 40, (), "accepted", (word,), support=5, left=316
     )
+    shown = (
+        Instance(1, (Cell(word, word, "York"),), "learned", word),
+        Instance(4, (Cell(word, "Bth", "Bth"),), "left", "Bth", word),
+    )
+    status = status or replace(STATUS, unaudited=(word,), reason=f"{word}. {STATUS.reason}")
     usual = Facts(
         f"{word}.csv",
         Schema((Column(word, "category"), Column("age", "number")), word, "classification"),
         "learned",
-        replace(STATUS, unaudited=(word,), reason=f"{word}. {STATUS.reason}"),
+        Account(status, (Fault(pattern, 2, True, shown),)),
         [replace(STATUS, reviewed=40, score=0.8, score_interval=(0.7, 0.9))],
-        [pattern],
         pl.DataFrame(changes, CHANGES, orient="row"),
         coefficients_before={"age": 0.1, word: 0.5, "still": 2.0},
         coefficients_after={"age": -0.9, "still": 2.0},
+        favoured_class=word,
+        written=date(2031, 5, 6),
     )
     return replace(usual, **changed)
 
@@ -72,16 +81,24 @@ def test_it_says_what_changed_where_and_on_whose_authority():
     text = words(render(facts()))
     assert "4 cells , in 3 rows" in text  # the dropped row is no cell
     assert "11 corrected, 1 dropped" in text
-    assert "town has typos ✓ Accepted by the reviewer 2 cells repaired by it" in text
+    assert "2031-05-06" in text
+    assert "town has typos A learned pattern · at least 53% sure ✓ Accepted by the reviewer" in text
+    assert "at least 90% sure or, once the reviewer has accepted it, where the repair is likelier than not" in text
+    assert "5 fixed in review 2 repaired in the export about 320 left wrong" in text
+    assert "row 1 town town → York repaired row 4 town Bth not changed; “town” is suggested" in text
     assert "town 1 0 2 0.1% age 0 1 0 0.1%" in text
-    assert "town is plausible A rule · 1 cell row 2, age -4 → 4" in text
-    assert "town has typos A learned pattern, accepted by the reviewer · 2 cells · at least 93% sure" in text
+    assert "town is plausible A rule · 1 cell row 2 age -4 → 4 repaired by a rule" in text
+    assert "Which rows were dropped The reviewer 1 row Row 3" in text
 
 
 def test_it_says_how_the_model_moved_and_whether_to_go_on():
     report = render(facts())
     assert "You can stop here" in words(report)
     assert "Accuracy 91.2% 87.0% to 95.0%" in words(report)
+    assert "The cleaned table still holds about 820 wrong cells." in words(report)
+    assert "Gain left 0.4 points How much better the accuracy would be" in words(report)
+    assert "Accuracy against rows reviewed" in words(report)
+    assert "makes it likelier that town is town" in words(report)
     assert "Accuracy: 80.0% after 40 rows, 91.2% after 80 rows" in report.html
     assert "● Now age +0.100 -0.900 Also, 1 feature lost all weight: town." in words(report)
 
@@ -89,9 +106,15 @@ def test_it_says_how_the_model_moved_and_whether_to_go_on():
 @pytest.mark.parametrize(
     ("fields", "lead"),
     [
-        ({"metric": "R2", "score": -0.25, "score_interval": (-1.5, 0.5)}, "R² -0.250 -1.500 to 0.500"),
+        ({"metric": "R2", "score": -0.25, "score_interval": (-1.5, 0.5)}, "R2 -0.250 -1.500 to 0.500"),
+        ({"metric": "RMSE", "score": 12345.6, "score_interval": (0.0123, 99.96)}, "RMSE 12,346 0.0123 to 100"),
+        ({"metric": "balanced accuracy", "score": 0.5}, "Balanced accuracy 50.0%"),
+        ({"metric": "ROC AUC", "score": 0.75, "rare_class": "fraud", "average_precision": 0.4}, "ROC AUC 0.750"),
         ({"wrong_cells": 1234.4, "wrong_cells_interval": (900, 2000)}, "Wrong cells left 1,234 900 to 2,000"),
-        ({"score": 0.98, "rare_class": "fraud", "average_precision": 0.4, "recall": 0.3}, "Average precision 0.400"),
+        (
+            {"metric": "accuracy", "score": 0.98, "rare_class": "fraud", "average_precision": 0.4, "recall": 0.3},
+            "Average precision 0.400",
+        ),
     ],
 )
 def test_the_figure_that_suits_the_job_leads(fields, lead):
@@ -100,7 +123,7 @@ def test_the_figure_that_suits_the_job_leads(fields, lead):
 
 def test_with_nothing_done_it_claims_nothing():
     status, changes = Status("No answers yet.", rows=9), pl.DataFrame(schema=CHANGES)
-    text = words(render(Facts("t", Schema((Column("a", "text"),)), "tidying", status, [], [], changes)))
+    text = words(render(Facts("t", Schema((Column("a", "text"),)), "tidying", Account(status, ()), [], changes)))
     assert "No row has been reviewed yet. No cell has been changed." in text
     assert "Too early to tell" in text
     assert "%" not in text

@@ -43,6 +43,7 @@ CLOCK = """{
   let [passed, last] = [1, 0];
   Date.now = () => start + passed;
   performance.now = () => passed;
+  window.realTimeout = set;
   window.setTimeout = (act, ms) => {
     if (act.name === "poll" || !ms) return set(act, ms && 100);
     timers.set(--last, [passed + ms, act]);

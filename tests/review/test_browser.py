@@ -35,7 +35,9 @@ def test_a_batch_is_reviewed_from_the_keyboard_alone(reviewer, page, scripted):
     }
     reviewer.expect(".advice h2").to_have_text("You can stop here")
     reviewer.expect(page.locator(".figure").first).to_have_text("Wrong cells left105 to 15")
-    reviewer.expect("#progress .chart").to_be_visible()
+    page.locator("summary").click()
+    reviewer.expect("#plot").to_contain_text("Wrong cells left against rows reviewed")
+    reviewer.expect("#plot .chart").to_be_visible()
 
 
 def test_no_guess_becomes_an_answer_unseen_or_by_default_on_an_audit_row(reviewer, page, scripted):
@@ -90,7 +92,7 @@ def test_a_row_of_an_earlier_batch_is_answered_again(reviewer, page, scripted):
 def test_a_pattern_is_vetoed_for_one_value_accepted_and_rejected(reviewer, page, scripted):
     site = scripted()
     reviewer.visit(site)
-    reviewer.expect(".card").to_contain_text("about 12 rows")
+    reviewer.expect(".card").to_contain_text("9 repaired in the export")
     reviewer.press("p v v Enter")
     reviewer.expect(".card .vetoed").to_contain_text("Yrok")
     reviewer.expect(line(page, 2).locator("ins")).to_have_count(0)
@@ -174,7 +176,7 @@ def test_hostile_text_stays_text(reviewer, page, scripted):
     table = pl.DataFrame({image: [image, script] * 4, "__proto__": [script, "a"] * 4})
     site = scripted(table, repairs={image: script})
     reviewer.visit(site)
-    for place in ("#grid thead", "#grid tbody del", "#doubts", ".card h3", ".card li"):
+    for place in ("#grid thead", "#grid tbody del", "#doubts", ".card h3", ".card .examples li"):
         reviewer.expect(page.locator(place).first).to_contain_text(image)
     reviewer.press("e")
     reviewer.expect(page.get_by_role("option").first).to_contain_text("<script>")

@@ -90,14 +90,36 @@ def test_the_next_batch_is_drawn_near_the_end_of_this_one_until_no_row_is_left(s
     assert state_when(site, lambda state: state["exhausted"])["waitingBatch"] is None
 
 
-def test_the_figures_hold_still_until_a_batch_is_done(scripted):
+def test_the_page_has_the_present_status_or_says_that_it_is_behind(scripted):
     site = scripted()
     settled(site)
-    skip(site, *range(8))
-    progress = state_when(site, lambda state: "Measured at 6 rows" in str(state["progress"]["notes"]))["progress"]
-    assert progress["reason"] == "From 6."
-    skip(site, *range(8, 12))
-    state_when(site, lambda state: state["progress"]["reason"] == "From 12.")
+    skip(site, *range(7))
+    state = state_when(site, lambda state: not state["behind"])  # amid a batch, too
+    assert state["progress"]["reason"] == site.loop.status().reason == "From 7."
+    site.worker.free.clear()
+    assert skip(site, 7).json()["behind"]
+
+
+def test_an_example_shows_what_its_cell_now_holds(scripted):
+    site = scripted()
+    site.loop.submit(pl.DataFrame({"_row": [0, 3], "town": ["Bath", "Leds"]}))
+    (fault,) = site.loop.account().faults
+    shown = [(instance.row, instance.cells[0].now, instance.fate) for instance in fault.instances]
+    assert shown == [(0, "Bath", "answer"), (2, "York", "learned"), (3, "Leds", "kept")]
+    assert fault.changed == 7
+
+    site.loop.reject("typos", "Yrok")
+    (fault,) = site.loop.account().faults
+    assert ([instance.row for instance in fault.instances], fault.changed) == ([0, 3, 6], 4)
+    site.loop.reject("typos")
+    (fault,) = site.loop.account().faults
+    assert (fault.instances[-1].cells[0].now, fault.instances[-1].words, fault.changed) == ("Leds", "not changed", 0)
+
+
+def test_a_pattern_with_no_example_has_no_card(scripted):
+    site = scripted(repairs={"Lodnon": "London"})
+    assert len(site.loop.patterns()) == 1
+    assert state_when(site, lambda state: not state["behind"])["patterns"] == []
 
 
 def test_the_lead_grows_with_slow_learning_and_fast_reviewing():

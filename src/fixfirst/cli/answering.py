@@ -136,7 +136,7 @@ def run(args: Args) -> None:
     cleaner = None if args.cleaner is None else load_cleaner(args.cleaner)
 
     def tell(status: Status) -> None:
-        leading = [f"{name} {text}" for name, text in figures(status).items() if name != "loss"]
+        leading = [f"{name} {text}" for name, text in figures(status).items()]
         aside("  ".join([f"{status.reviewed:>6,} reviewed", *leading]))
 
     with working("Cleaning"):

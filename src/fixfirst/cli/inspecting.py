@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fixfirst.cli.arguments import Args, Commands, open_work, whole_number
 from fixfirst.cli.terminal import hint, say, say_json, say_table, working
-from fixfirst.cli.wording import figures, pattern_id, pattern_json, say_patterns, say_status
+from fixfirst.cli.wording import figures, pattern_id, pattern_json, say_faults, say_status
 from fixfirst.errors import WorkError
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
@@ -71,7 +71,7 @@ def history(args: Args) -> None:
         say_json([status.to_json() for status in rounds])
     elif rounds:
         shown = [figures(status) for status in rounds]
-        names = list(dict.fromkeys(name for round in reversed(shown) for name in round if name != "loss"))
+        names = list(dict.fromkeys(name for round in reversed(shown) for name in round))
         lines = [
             [s.reviewed, s.corrected, *(known.get(name, "-") for name in names), "stop" if s.should_stop else "go on"]
             for s, known in zip(rounds, shown, strict=True)
@@ -106,12 +106,13 @@ def suggestions(args: Args) -> None:
 def patterns(args: Args) -> None:
     """Show what was learned about how the table went wrong."""
     with working("Learning"):
-        learned = open_work(args).patterns()
+        loop = open_work(args)
+        learned, faults = loop.patterns(), () if args.json else loop.account().faults
     if args.json:
         say_json([pattern_json(pattern) for pattern in learned])
-    elif learned:
-        say_patterns(learned)
-        hint("To vouch for one (or `reject` it)", "accept", args.dir, pattern_id(learned[0]))
+    elif faults:
+        say_faults(faults)
+        hint("To vouch for one (or `reject` it)", "accept", args.dir, pattern_id(faults[0].pattern))
     else:
         say("No pattern has been learned yet: they come from corrected rows.")
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fixfirst.account import Account
 from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint
 from fixfirst.journal.events import Decided
 from fixfirst.journal.state import State
 from fixfirst.loop import folder
+from fixfirst.loop.accounting import account, favoured_class
 from fixfirst.loop.job import Job
 from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, dropped_rows, list_changes
 from fixfirst.loop.results import Results
@@ -114,6 +116,10 @@ class Loop(Reviewing):
         """What was learned about how the table went wrong, in words."""
         return self._results().patterns()
 
+    def account(self) -> Account:
+        """The status, and each pattern with what has become of its cells: what the page and the report show."""
+        return account(self._results(), self._desk, DEFAULT_CONFIDENCE)
+
     def accept(self, pattern: Pattern | str) -> None:
         """Vouch for a pattern, or its key: its repairs apply wherever they are likelier than not."""
         self._decide(Decided(self._key(pattern), "accepted"))
@@ -181,11 +187,21 @@ class Loop(Reviewing):
 
         if path is not None:
             self.protect(path)
-        checkpoints = self.checkpoints()
-        history = [checkpoint.status for checkpoint in checkpoints[1:]]
-        learned = self.status(), history, self.patterns(), self._changes(confidence), confidence
-        coefficients = checkpoints[0].coefficients, checkpoints[-1].coefficients
-        report = render(Facts(self.name, self.schema, self.strategy.name, *learned, *coefficients))
+        with self.paused():
+            results, checkpoints, changes = self._results(), self.checkpoints(), self._changes(confidence)
+            facts = Facts(
+                self.name,
+                self.schema,
+                self.strategy.name,
+                account(results, self._desk, confidence, changes),
+                [checkpoint.status for checkpoint in checkpoints[1:]],
+                changes,
+                confidence,
+                checkpoints[0].coefficients,
+                checkpoints[-1].coefficients,
+                favoured_class(results) if checkpoints[-1].coefficients else None,
+            )
+        report = render(facts)
         if path is not None:
             with atomic(path) as partial:
                 partial.write_text(report.html, encoding="utf-8")

@@ -1,9 +1,10 @@
-"""Quality against rows reviewed, as SVG. It holds only numbers and fixed words; its colours are in theme.css."""
+"""Quality against rows reviewed, as SVG. It holds only numbers and the metric's name; its colours are in theme.css."""
 
 import math
 from collections.abc import Sequence
+from html import escape
 
-from fixfirst.report.figures import quality
+from fixfirst.figures import figures
 from fixfirst.status import Status
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 10, 8, 20  # margins, with room for the labels
@@ -12,7 +13,7 @@ WIDEST = 4  # early intervals can be vast: show them up to this many times the l
 
 def quality_chart(history: Sequence[Status], width: int, height: int) -> str:
     """The leading figure and its interval at each status, the last being the present. Empty if there is no figure."""
-    led = {status.reviewed: found[0] for status in history if (found := quality(status))}
+    led = {status.reviewed: found[0] for status in history if (found := figures(status))}
     if not led:
         return ""
     latest = led[max(led)]
@@ -57,8 +58,14 @@ def quality_chart(history: Sequence[Status], width: int, height: int) -> str:
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="chart" viewBox="0 0 {width} {height}" role="img" '
-        f'aria-label="{summary}">{"".join(marks)}</svg>'
+        f'aria-label="{escape(summary)}">{"".join(marks)}</svg>'
     )
+
+
+def caption(history: Sequence[Status]) -> str:
+    """What `quality_chart` plots."""
+    latest = next((found[0] for status in reversed(history) if (found := figures(status))), None)
+    return "" if latest is None else f"{latest.label} against rows reviewed, with its 95% range"
 
 
 def ticks(low: float, high: float, most: int) -> list[float]:

@@ -5,10 +5,10 @@ from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fixfirst.figures import advice, counted, figures, grounds, percent, whole
 from fixfirst.report import tallies
-from fixfirst.report.chart import quality_chart
+from fixfirst.report.chart import caption, quality_chart
 from fixfirst.report.facts import Facts
-from fixfirst.report.figures import advice, figures, grounds, percent, whole
 
 
 @dataclass(frozen=True)
@@ -30,25 +30,25 @@ def render(facts: Facts) -> Report:
         lstrip_blocks=True,
     )
     templates.filters.update(whole=whole, percent=percent, counted=counted)
-    cells = tallies.changed_cells(facts)
+    cells, status = tallies.changed_cells(facts), facts.account.status
+    history = [*facts.history, status]
     html = templates.get_template("report.html").render(
         facts=facts,
-        status=facts.status,
-        advice=advice(facts.status),
-        grounds=grounds(facts.status),
-        figures=figures(facts.status),
-        chart=quality_chart([*facts.history, facts.status], width=760, height=230),
-        narrow_chart=quality_chart([*facts.history, facts.status], width=330, height=180),
+        status=status,
+        advice=advice(status),
+        grounds=grounds(status),
+        figures=figures(status),
+        caption=caption(history),
+        chart=quality_chart(history, width=760, height=230),
+        narrow_chart=quality_chart(history, width=330, height=180),
         changed_cells=cells.height,
         changed_rows=cells["row"].n_unique(),
         authorities=tallies.AUTHORITIES,
         sources=tallies.sources(facts, cells),
+        sureness=tallies.sureness(facts),
+        drops=tallies.drops(facts),
         places=tallies.places(cells),
         moves=tallies.moves(facts),
         vanished=tallies.vanished(facts),
     )
     return Report(html)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

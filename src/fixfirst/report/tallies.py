@@ -1,11 +1,11 @@
 """The changes and the coefficients, boiled down to what a reader can take in."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
-from fixfirst.patterns import Example
+from fixfirst.account import Cell, Fate, Instance
 from fixfirst.report.facts import Facts
 
 EXAMPLES = 3  # of each source
@@ -20,11 +20,13 @@ class Source:
 
     authority: str  # a key of AUTHORITIES
     name: str  # of the rule, or the key of the pattern
-    title: str
-    accepted: bool
     cells: int
-    least_confidence: float | None
-    examples: list[Example]
+    instances: list[Instance]
+
+
+class Drop(NamedTuple):
+    why: str
+    rows: list[int]
 
 
 class Place(NamedTuple):
@@ -46,20 +48,31 @@ def changed_cells(facts: Facts) -> pl.DataFrame:
 
 
 def sources(facts: Facts, cells: pl.DataFrame) -> list[Source]:
-    """In the order of authority, then the largest first."""
-    patterns = {("learned", pattern.key): pattern for pattern in facts.patterns}
-    examples = pl.struct("row", "column", before="old", after="new").head(EXAMPLES).alias("examples")
-    tallied = cells.group_by("authority", "source").agg(pl.len(), pl.col("confidence").min(), examples)
+    """Those that are not among the account's faults: in the order of authority, then the largest first."""
+    told = [f"learned: {fault.pattern.key}" for fault in facts.account.faults]
     found = []
-    for authority, source, count, confidence, shown in tallied.iter_rows():
-        name = source.partition(": ")[2]
-        pattern = patterns.get((authority, name))
-        title = pattern.sentence if pattern else name
-        accepted = pattern is not None and pattern.decision == "accepted"
-        found.append(
-            Source(authority, name, title, accepted, count, confidence, [Example(**fields) for fields in shown])
-        )
-    return sorted(found, key=lambda s: (list(AUTHORITIES).index(s.authority), -s.cells, s.title))
+    for (authority, source), own in cells.filter(~pl.col("source").is_in(told)).group_by("authority", "source"):
+        lines = own.head(EXAMPLES).select("row", "column", "old", "new").rows()
+        shown = [Instance(row, (Cell(name, old, new),), cast(Fate, authority), old) for row, name, old, new in lines]
+        found.append(Source(authority, source.partition(": ")[2], own.height, shown))
+    return sorted(found, key=lambda s: (list(AUTHORITIES).index(s.authority), -s.cells, s.name))
+
+
+def sureness(facts: Facts) -> dict[str, int]:
+    """By source, the least confidence of its changes in percent. Rounded down, so that no guess reads as certain."""
+    least = facts.changes.group_by("source").agg(pl.col("confidence").min())
+    return {source: min(99, int(round(100 * confidence, 6))) for source, confidence in least.rows()}
+
+
+def drops(facts: Facts) -> list[Drop]:
+    """The rows that the cleaned table lacks, by who dropped them."""
+    sentences = {f"learned: {fault.pattern.key}": fault.pattern.sentence for fault in facts.account.faults}
+    by_source = facts.changes.filter(pl.col("column").is_null()).group_by("source").agg("row").sort("source")
+    found = []
+    for source, rows in by_source.rows():
+        authority, _, name = source.partition(": ")
+        found.append(Drop(AUTHORITIES[authority] + (f": {sentences.get(source, name)}" if name else ""), rows))
+    return found
 
 
 def places(cells: pl.DataFrame) -> list[Place]:

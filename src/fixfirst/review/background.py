@@ -26,6 +26,7 @@ class Learned:
     """It may lag a few answers behind the journal."""
 
     edition: int = 0
+    position: int | None = None  # in the journal, of the last event that it is sure to reflect
     suggestions: dict[int, list[dict[str, Any]]] = field(default_factory=dict)  # by row; absent if not worked out
     patterns: list[dict[str, Any]] = field(default_factory=list)
     progress: dict[str, Any] = field(default_factory=lambda: STARTING)
@@ -42,7 +43,6 @@ class Background:
         self._loop, self._size = loop, batch_size
         self._answered_at: deque[float] = deque(maxlen=9)
         self._seconds = {"draw": 0.0, "learn": 0.0}  # that each last took
-        self._learned_at: int | None = None  # a position in the journal
         self._woken, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -80,11 +80,10 @@ class Background:
         ready_in = self._seconds["draw"] + 2 * self._seconds["learn"]
         if not self.learned.exhausted and len(waiting) <= lead(tuple(self._answered_at), ready_in, self._size):
             self._publish(exhausted=not self._ask("draw", size=self._size))
-        elif position != self._learned_at or not self.learned.suggestions.keys() >= set(rows):
+        elif position != self.learned.position or not self.learned.suggestions.keys() >= set(rows):
             news = self._ask("learn", rows=rows)
             by_row = {row: [found for found in news["suggestions"] if found[ROW] == row] for row in rows}
-            self._publish(**news | {"suggestions": by_row, "trouble": None})
-            self._learned_at = position
+            self._publish(**news | {"suggestions": by_row, "trouble": None, "position": position})
         else:
             return False
         return True
@@ -93,7 +92,7 @@ class Background:
         self._publish(busy=True)
         started = time.monotonic()
         result = self.worker.ask(task, **arguments)
-        if self._learned_at is not None:  # the first tasks also start the worker and read the table
+        if self.learned.position is not None:  # the first tasks also start the worker and read the table
             self._seconds[task] = time.monotonic() - started
         return result
 

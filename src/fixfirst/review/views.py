@@ -59,6 +59,7 @@ def state_view(loop: Loop, learned: Learned, number: int | None, row: int | None
         "progress": learned.progress,
         "patterns": [card | _decided(card["key"], decisions) for card in learned.patterns],
         "learning": learned.busy,
+        "behind": learned.position != loop.position,
         "exhausted": learned.exhausted,
         "trouble": learned.trouble,
     }

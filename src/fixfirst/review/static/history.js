@@ -1,6 +1,6 @@
 // What was done in this tab, so that it can be undone and redone, one action at a time. It survives a reload.
 
-import { land, landOnRow } from "./cursor.js";
+import { landOnRow } from "./cursor.js";
 import { notify, whole } from "./dom.js";
 import { hold, setDraft } from "./drafts.js";
 import { activeRow, changed, send, store } from "./store.js";
@@ -27,7 +27,8 @@ const KINDS = {
   },
   answer: {
     name: ({ row }) => `the answer to row ${whole(row)}`,
-    put: ({ row }, { answer, draft }, other) => send("answer", { row, ...answer, draft, replaces: other.answer }),
+    put: ({ row }, { answer, draft }, other) =>
+      send("answer", { row, ...answer, draft, replaces: other.answer }, { row, answer: answer.verdict && answer, draft }),
   },
   decision: {
     name: () => "the decision on a pattern",
@@ -40,6 +41,11 @@ function shelve() {
   sessionStorage.setItem(SHELF, JSON.stringify({ done: settled(done), undone: settled(undone) }));
 }
 
+function forget(action) {
+  for (const actions of [done, undone]) if (actions.includes(action)) actions.splice(actions.indexOf(action), 1);
+  shelve();
+}
+
 /** Note an action as it is taken. If its `request` comes to nothing, the action is forgotten. */
 export function record(action, request = null) {
   done.push(action);
@@ -47,8 +53,8 @@ export function record(action, request = null) {
   if (!request) return shelve();
   const finish = (saved) => {
     saving.delete(action);
-    if (!saved && done.includes(action)) done.splice(done.indexOf(action), 1);
-    shelve();
+    if (saved) shelve();
+    else forget(action);
     return saved;
   };
   saving.set(action, request.then(finish));
@@ -68,15 +74,14 @@ export function forgetSince(mark) {
 function travel(from, onto, [wanted, standing], verb) {
   const action = from.pop();
   if (!action) return notify(`Nothing that was done in this tab can be ${verb.toLowerCase()}.`);
+  onto.push(action);
+  shelve();
   travelling = travelling.then(async () => {
+    if (!(await (saving.get(action) ?? true))) return;
     const { name, put } = KINDS[action.kind];
-    if ((await (saving.get(action) ?? true)) && (await put(action, action[wanted], action[standing]))) {
-      onto.push(action);
-      if ("row" in action) await landOnRow(action.row, action.column);
-      else if (activeRow()) land(store.at, store.column);
-      notify(`${verb}: ${name(action)}.`);
-    }
-    shelve();
+    notify(`${verb}: ${name(action)}.`);
+    put(action, action[wanted], action[standing]).then((saved) => saved || forget(action));
+    if ("row" in action) await landOnRow(action.row, action.column);
   });
 }
 

@@ -8,7 +8,7 @@ import { edit, listenForLeaving } from "./editor.js";
 import { store } from "./store.js";
 import { endWord } from "./words.js";
 
-const REPEATABLE = "textarea, [data-command=undo], [data-command=redo], #batch button";
+const REPEATABLE = "textarea, summary, #batch button";
 let first = null; // {onCell, repeatable}: where the latest run of clicks began
 
 function guard(event) {

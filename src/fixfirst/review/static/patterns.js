@@ -1,7 +1,7 @@
 // Patterns as cards: one decision for many rows.
 
 import { decide } from "./answering.js";
-import { byId, change, counted, el, redraw, value } from "./dom.js";
+import { byId, change, el, redraw, value, whole } from "./dom.js";
 import { store } from "./store.js";
 
 const [panel, cards] = [byId("patterns"), byId("cards")];
@@ -14,18 +14,22 @@ function toggle(pattern, decision) {
   decide(pattern, pattern.decision === `${decision}ed` ? "reconsider" : decision);
 }
 
-function example(pattern, { before, after }) {
+function held({ column, before, now }) {
+  return el("span.held", {}, el("span.soft", {}, column), " ", now === before ? value(now) : change(before, now));
+}
+
+function example(pattern, { row, cells, value: text, words }) {
   const attributes = {
-    "data-part": `value ${before}`,
-    "aria-label": `Veto ${before}`,
+    "data-part": `value ${text}`,
+    "aria-label": `Veto ${text}`,
     title: "Leave this value alone, and keep the rest of the pattern",
-    click: () => decide(pattern, "reject", before),
+    click: () => decide(pattern, "reject", text),
   };
   return el(
     "li",
     {},
-    change(before, after, { blank: "not known" }),
-    before !== null && el("button.quiet", attributes, "Veto"),
+    el("div", {}, cells.map(held), el("small.soft", {}, `row ${whole(row)}, ${words}`)),
+    text !== null && !pattern.vetoed.includes(text) && el("button.quiet", attributes, "Veto"),
   );
 }
 
@@ -36,30 +40,21 @@ function veto(pattern, text) {
 }
 
 function card(pattern) {
-  const { key, sentence, rows, examples, vetoed, decision } = pattern;
+  const { key, sentence, tally, offer, examples, vetoed, decision } = pattern;
   const button = (name, label) => {
     const pressed = decision === `${name}ed`;
     const attributes = { "data-part": name, "aria-pressed": `${pressed}`, click: () => toggle(pattern, name) };
     return el(`button.small.${name}`, attributes, pressed ? MARKS[decision] : label);
   };
-  const shown = examples.filter(({ before }) => !vetoed.includes(before));
+  const counts = tally.map(([figure, what]) => el("li", {}, el("b", {}, figure), " ", what));
+  const lines = [...examples.map((one) => example(pattern, one)), ...vetoed.map((text) => veto(pattern, text))];
   return el(
     `article.card.${decision ?? ""}`,
     { tabindex: 0, "data-key": key, "data-part": "card" },
     el("h3", {}, sentence),
-    el(
-      "ul",
-      {},
-      shown.map((one) => example(pattern, one)),
-      vetoed.map((text) => veto(pattern, text)),
-    ),
-    el(
-      "footer",
-      {},
-      el("span.soft", {}, `about ${counted(rows, "row")}`),
-      button("reject", "Reject"),
-      button("accept", "Accept"),
-    ),
+    el("ul.tally", {}, counts),
+    el("ul.examples", {}, lines),
+    el("footer", {}, el("span.soft", {}, offer), button("reject", "Reject"), button("accept", "Accept")),
   );
 }
 

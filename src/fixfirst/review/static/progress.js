@@ -37,21 +37,33 @@ function figure({ label, text, span, note }) {
   return el("div.figure", { title: note || null }, el("dt", {}, label), el("dd", {}, el("b", {}, text), interval));
 }
 
+function standing({ advice, reason, stop, figures, unaudited }, counts) {
+  const reviewed = { label: "Reviewed", text: whole(counts.reviewed), span: `${whole(counts.corrected)} corrected` };
+  const finish = el("button.small.primary", { popovertarget: "downloads" }, "Download");
+  return [
+    el(`div.advice.${stop ? "stop" : ""}`, {}, el("header", {}, el("h2", {}, advice), stop && finish), el("p", {}, reason)),
+    el("dl", {}, [...figures, reviewed].map(figure)),
+    unaudited && el("p.note", {}, `Not audited: ${unaudited}.`),
+  ];
+}
+
+function meanings({ figures }) {
+  return [
+    figures.map(({ label, note }) => note && el("p.note", {}, el("b", {}, `${label}. `), note)),
+    el("p.note", {}, "The figures come from the rows drawn by lot. The range with each is its 95% interval."),
+  ];
+}
+
+function plot({ chart, caption }) {
+  const drawing = chart && new DOMParser().parseFromString(chart, "image/svg+xml").documentElement;
+  return drawing ? [el("figcaption.note", {}, caption), drawing] : [];
+}
+
 export function drawProgress() {
-  const { progress, counts, learning } = store.state;
-  const panel = byId("progress");
-  panel.classList.toggle("learning", learning);
-  redraw(panel, [progress, counts], () => {
-    const reviewed = { label: "Reviewed", text: whole(counts.reviewed), span: `${whole(counts.corrected)} corrected` };
-    const { advice, reason, stop, figures, chart, notes } = progress;
-    const [lead, ...others] = figures;
-    const drawing = chart && new DOMParser().parseFromString(chart, "image/svg+xml").documentElement;
-    const finish = el("button.small.primary", { popovertarget: "downloads" }, "Download the results");
-    return [
-      el(`div.advice.${stop ? "stop" : ""}`, {}, el("h2", {}, advice), el("p", {}, reason), stop && finish),
-      el("dl", {}, lead ? figure(lead) : null, others.map(figure), figure(reviewed)),
-      drawing && el("figure", {}, drawing),
-      notes.map((note) => el("p.note", {}, note)),
-    ];
-  });
+  const { progress, counts, learning, behind } = store.state;
+  byId("progress").classList.toggle("learning", learning);
+  document.body.classList.toggle("behind", behind || store.unsent.length > 0);
+  redraw(byId("standing"), [progress, counts], () => standing(progress, counts));
+  redraw(byId("meanings"), progress, () => meanings(progress));
+  redraw(byId("plot"), progress, () => plot(progress));
 }

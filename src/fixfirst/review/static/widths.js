@@ -3,7 +3,7 @@
 import { whole } from "./dom.js";
 import { store } from "./store.js";
 
-const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 56, 240, 22]; // pixels; WIDEST holds only where room is short
+const [GUTTER, NARROWEST, WIDEST, PADDING] = [64, 56, 240, 20]; // pixels; WIDEST holds only where room is short
 const LONGEST = 300; // characters that a cell shows
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -11,7 +11,7 @@ const { fontFamily } = getComputedStyle(document.body);
 const measured = new Map();
 
 /** Digits all take the width of the widest, and a space at an end is drawn as a mark. */
-function widthOf(text, font = "600 13.5px") {
+function widthOf(text, font = "400 13.5px") {
   const drawn = (text || "empty").slice(0, LONGEST).replace(/\d|^\s|\s$/g, "0");
   if (!measured.has(font + drawn)) {
     ruler.font = `${font} ${fontFamily}`;
@@ -39,7 +39,8 @@ export const namesNeed = () => store.table.columns.map(({ name }) => Math.max(NA
 export function grow(needed, cells) {
   for (const { column, original, text, doubt } of cells) {
     const offered = doubt?.known ? widthOf(`${doubt.value ?? "empty"}?`, "400 11px") : 0;
-    needed[column] = Math.max(needed[column], widthOf(original), widthOf(text), offered);
+    const written = text === original ? 0 : widthOf(text, "600 13.5px");
+    needed[column] = Math.max(needed[column], widthOf(original), written, offered);
   }
 }
 

@@ -1,0 +1,77 @@
+"""What is true of the work now. The page, the report and the commands all word this one account, so they agree."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fixfirst.figures import counted, roughly
+from fixfirst.patterns import Pattern
+from fixfirst.status import Status
+
+Fate = Literal["answer", "rule", "learned", "kept", "left", "dropped"]
+FATES: dict[Fate, str] = {
+    "answer": "fixed in review",
+    "rule": "repaired by a rule",
+    "learned": "repaired",
+    "kept": "kept in review",
+    "left": "not changed",
+    "dropped": "row dropped",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    column: str
+    before: str | None  # in the table as it came
+    now: str | None  # in the cleaned table
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A row that shows a fault, and what has become of it."""
+
+    row: int
+    cells: tuple[Cell, ...]  # the faulty one first, then the others that the pattern speaks of
+    fate: Fate  # of the first cell
+    value: str | None  # the text that a veto would name
+    suggested: str | None = None  # for a cell that is left as it is
+
+    @property
+    def words(self) -> str:
+        return FATES[self.fate] + (f"; “{self.suggested}” is suggested" if self.suggested else "")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A pattern, held against the cleaned table."""
+
+    pattern: Pattern
+    changed: int  # the cells that the export changes because of it
+    exact: bool  # was that counted, or estimated from the sample of a large table?
+    instances: tuple[Instance, ...]
+
+    @property
+    def tally(self) -> list[tuple[str, str]]:
+        """(figure, what it counts): what the reviewer fixed, what the export changes, and what is left."""
+        return [
+            (f"{self.pattern.support:,}", "fixed in review"),
+            (f"{self.changed:,}" if self.exact else f"about {roughly(self.changed):,}", "repaired in the export"),
+            (f"about {roughly(self.pattern.left):,}", "left wrong"),
+        ]
+
+    @property
+    def offer(self) -> str:
+        """What accepting would do, and on what evidence. Empty once it is accepted."""
+        if self.pattern.decision == "accepted":
+            return ""
+        more = self.pattern.changed_if_accepted - self.pattern.changed
+        if more <= 0:
+            return "Accepting it changes no further cell now."
+        cells = counted(more, "more cell") if self.exact else f"about {counted(roughly(more), 'more cell')}"
+        evidence = f"the evidence of {counted(self.pattern.support, 'answer')}"
+        return f"Accepting it changes {cells}, on {evidence if self.pattern.support else 'no answer at all'}."
+
+
+@dataclass(frozen=True)
+class Account:
+    status: Status
+    faults: tuple[Fault, ...]
