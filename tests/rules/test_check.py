@@ -1,5 +1,6 @@
 import pandas as pd
 import polars as pl
+import pytest
 
 from fixfirst.rules import Rules
 
@@ -83,3 +84,43 @@ column = "home_town"
     shouted = rules.repair(table.rename({"year": "YEAR", "home_town": "Home Town", "zip": "Zip"}))
     assert shouted.columns == ["YEAR", "Home Town", "Zip"]
     assert shouted.rows() == rules.repair(table).rows() == [(5, "Ely", "a"), (7, "Ely", "a"), (8, "Ely", "a")]
+
+
+SOUND = pl.DataFrame({"a": [1, 2, 1], "b": [3, 4, 5], "s": ["x", "y", "x"], "d": ["2024-01-01"] * 3})
+
+
+def cannot_fail(check):
+    findings = Rules.parse(f"[[rule]]\ncheck = '''{check} '''").check(SOUND)
+    assert findings.ok
+    return any("cannot fail" in warning for warning in findings.warnings)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        *("a IN (1, 2, NULL)", "s IN ('x', NULL) AND a = a", "a <> NULL", "a + b = NULL", "a <> 1 OR a <> 2"),
+        *("a >= 0 OR a <= 120", "a < b OR a >= b", "s <> 'N/A'", "s <> ''", "s = trim(s)", "s LIKE '%'"),
+        *(r"regexp_like(s, '\d*')", "abs(a) >= 0", "length(s) > 0", "d >= '2020-01-01' OR d <= '2030-01-01'"),
+        "upper(s) = 'X' OR NOT upper(s) = 'X'",
+    ],
+)
+def test_a_check_that_cannot_fail_is_reported(check):
+    assert cannot_fail(check)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        *("a IN (1, 2)", "a NOT IN (9, NULL)", "a + b <> 1234.5", "a <= 7 OR a >= 7.0001", "s <> 'z'", "a < b"),
+        *("raw(s) <> 'N/A'", "s NOT LIKE '%test%'", "a IS NOT NULL", "year(d) <> 1999", "length(s) < 300"),
+        *("d <= '2024-05-01' OR d >= '2024-05-02'", "NOT (a = 8 AND b = 9 AND s = 'q')", "s >= 'A'", "abs(a) < 1e9"),
+        *("timestamp(d) IS NOT NULL", r"regexp_like(s, '^\w*$')"),
+    ],
+)
+def test_a_check_that_only_happens_to_pass_is_not(check):
+    assert not cannot_fail(check)
+
+
+def test_a_repair_warns_of_a_check_that_cannot_fail():
+    with pytest.warns(UserWarning, match="cannot fail"):
+        Rules.parse('[[rule]]\ncheck = "a <> NULL"\nrepair.a = [0]').repair(SOUND)

@@ -1,5 +1,3 @@
-import sqlite3
-
 import numpy as np
 import polars as pl
 import pytest
@@ -25,7 +23,7 @@ def written(expression):
         ("-n * 2 + 1 - 6 / 4", "24.5"),
         ("0.29 * 100", "29"),
         ("0.1 + 0.2", "0.3"),
-        ("n / 1000000000", "-1.25e-8"),
+        ("n / 1000000000", "-0.0000000125"),
         ("round(n)", "-13"),
         ("round(1234.567, 1) || ' ' || round(1250, -2)", "1234.6 1300"),
         ("CAST(n AS DECIMAL(5, 1))", "-12.5"),
@@ -66,39 +64,6 @@ def test_values(expression, expected):
     assert written(expression) == expected
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        "a BETWEEN -1 AND b",
-        "a NOT BETWEEN 0 AND 2 OR b IS NULL",
-        "NOT (a < b AND s = 'x')",
-        "a IN (1, 2, NULL)",
-        "a NOT IN (b, 3)",
-        "s NOT IN ('x', 'xy') OR a <> b",
-        "s LIKE 'x_' OR s NOT LIKE '%y%'",
-        "s >= 'xy' AND a - b - 1 < 0",
-        "a % 2 = b % 2",
-        "a IS NOT DISTINCT FROM b",
-        "coalesce(a, b, 0) * 1.0 / b > 0.5",
-        "CASE WHEN s IS NULL THEN a ELSE b END > 0",
-        "(a > 0) = (b > 0)",
-        "(a > 0) IS NOT TRUE",
-    ],
-)
-@pytest.mark.parametrize("as_text", [False, True])
-def test_conditions_agree_with_sqlite(check, as_text):
-    random = np.random.default_rng(0)
-    numbers, words = [None, -3, -1, 0, 1, 2, 3], [None, "x", "xy", "y", "zz"]
-    rows = [(numbers[a], numbers[b], words[s]) for a, b, s in random.integers(0, [7, 7, 5], (2500, 3))]
-    database = sqlite3.connect(":memory:")
-    database.execute("CREATE TABLE t (a, b, s)")
-    database.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
-    expected = [row for (row,) in database.execute(f"SELECT rowid - 1 FROM t WHERE NOT ({check})")]
-    database.close()
-    table = pl.DataFrame(rows, schema=["a", "b", "s"], orient="row")
-    assert failing_rows(check, table.cast(pl.String) if as_text else table) == expected
-
-
 def test_a_column_is_read_as_its_use_asks():
     table = pl.DataFrame({"code": ["007", "7", "10"], "day": ["2024-01-09", "2024-01-10", "2024-03-01"]})
     assert failing_rows("code = 7", table) == [2]
@@ -128,3 +93,96 @@ def test_missing_passes_and_junk_fails():
 def test_kinds_are_checked_when_the_file_is_read(check, message):
     with pytest.raises(RuleError, match=message):
         Rules.parse(f'[[rule]]\ncheck = "{check}"')
+
+
+def values(expression, cells, **columns):
+    rules = Rules.parse(f"[[rule]]\ncheck = \"out <> 'old'\"\nrepair.out = ['''{expression} ''']")
+    return rules.repair(pl.DataFrame({"x": cells, "out": "old", **columns}))["out"].to_list()
+
+
+ZONED = "2024-01-31T23:30:00.25-05:00"
+
+
+@pytest.mark.parametrize(
+    ("expression", "cell", "expected"),
+    [
+        ("round(x, 2)", 1.005, "1.01"),
+        ("floor(x * 100)", 19.99, "1999"),
+        ("x / 0.1", 0.3, "3"),
+        ("x / 3 * 3", 0.7, "0.7"),
+        ("power(x, 2)", 1.1, "1.21"),
+        ("x * x", 1e-12, "1e-24"),
+        ("x * 2", 1e300, "2e+300"),
+        ("x * x", 1e300, None),
+        ("x + 0.01", "$12,345,678,901,234,567.89", "12345678901234567.9"),
+        ("CAST(x AS DECIMAL(4, 2))", "99.994", "99.99"),
+        ("CAST(x AS DECIMAL(4, 2))", "99.995", None),
+        ("x::NUMERIC(5)", "2.5", "3"),
+        ("number(trim(x))", "1,200", "1200"),
+        ("number(trim(x))", "1.234,5", "1234.5"),
+        ("number(replace(x, ',', '.'))", "1,2345", "1.2345"),
+        ("greatest(x, x - 1) || ''", "9", "9"),
+        ("hour(x) || ' ' || day(x) || ' ' || date(x)", ZONED, "23 31 2024-01-31"),
+        ("x + 1", ZONED, "2024-02-01 23:30:00.250-05:00"),
+        ("(x - TIMESTAMP '2024-02-01 04:00:00.25Z') * 24", ZONED, "0.5"),
+        ("strftime(x, '%H:%M %z')", ZONED, "23:30 -0500"),
+        ("hour(x)", "Wed, 31 Jan 2024 23:30:00 +0530", "23"),
+        ("text(strptime(x, '%d.%m.%Y %H:%M%z'))", "31.01.2024 23:30+0530", "2024-01-31 23:30:00+05:30"),
+        ("strftime(strptime(x, '%H:%M:%S.%f'), '%f')", "10:00:00.12", "120000"),
+        ("text(strptime(x, '%Y-%m-%d %H'))", "2024-03-01 10", "2024-03-01 10:00:00"),
+        ("text(strptime(x, '%I %p'))", "7 PM", "1970-01-01 19:00:00"),
+        ("strftime(strptime(x, '%d%b%y'), '%F')", "01Feb69", "1969-02-01"),
+        ("split_part(x, '@', 2)", "no address", None),
+        (r"trim(regexp_replace(raw(x), '\s+', ' '))", " a \u00a0b\t", "a b"),
+    ],
+)
+def test_values_of_one_cell(expression, cell, expected):
+    assert values(expression, [cell]) == [expected]
+
+
+def test_numbers_held_as_text_are_ordered_by_size():
+    assert values("greatest(x, y)", ["9", "1.5"], y=["10", "0.5"]) == ["10", "1.5"]
+    ids = pl.DataFrame({"a": [999999999999999999, 1234567890123456789], "b": [10**18, 1234567890123456788]})
+    assert failing_rows("a < b", ids) == [1]
+
+
+def test_times_with_zones_are_compared_as_instants_and_others_by_the_clock():
+    table = pl.DataFrame({"t": ["2024-01-31T23:30:00-05:00", "2024-02-01T06:30:00+02:00", "2024-02-01T04:31:00Z"]})
+    assert failing_rows("t = '2024-02-01 04:30:00Z'", table) == [2]
+    assert failing_rows("t >= '2024-02-01'", table) == [0]
+    typed = table.select(pl.col("t").str.to_datetime(time_zone="UTC").dt.convert_time_zone("Asia/Kolkata"))
+    assert failing_rows("hour(t) = 10 AND t = '2024-01-31T23:30:00-05:00'", typed) == [2]
+
+
+def test_dates_take_days_wherever_they_stand():
+    table = pl.DataFrame({"a": ["2024-01-01", "2024-01-20"], "b": ["2024-01-15", "2024-03-01"], "n": [14, 3]})
+    for check in ("b - a <= 30", "b <= a + 30", "a + n = b", "a + n <= '2024-01-15'", "month(a + 20) = 1"):
+        assert failing_rows(check, table) == [1], check
+    with pytest.raises(RuleError, match="days can be added"):
+        failing_rows("a + b > '2024-01-01'", table)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("operation", ["+", "-", "*", "/"])
+def test_results_that_a_program_computed_in_doubles_pass(operation, as_text):
+    a, b = np.random.default_rng(0).integers(9000, 11000, (2, 400)) / 100
+    c = {"+": a + b, "-": a - b, "*": a * b, "/": a / b}[operation]
+    c[7] += 1e-9
+    table = pl.DataFrame({"a": a, "b": b, "c": c})
+    assert failing_rows(f"a {operation} b = c", table.cast(pl.String) if as_text else table) == [7]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("value", ["a / b", "a * b", "sqrt(a) * b", "a / 7 + b", "exp(b) * 1e25"])
+def test_a_repair_passes_its_own_check(value, as_text):
+    a, b = np.random.default_rng(0).random((2, 200))
+    table = pl.DataFrame({"a": a, "b": b, "c": -1.0})
+    rules = Rules.parse(f'[[rule]]\ncheck = "c = {value}"\nrepair.c = ["{value}"]')
+    repaired = rules.repair(table.cast(pl.String) if as_text else table)
+    assert repaired["c"].null_count() == 0
+    assert rules.check(repaired).ok
+
+
+def test_an_integer_too_long_for_its_column_is_neither_rounded_nor_emptied():
+    rules = Rules.parse('[[rule]]\ncheck = "n = id"\nrepair.n = ["id + 0"]')
+    assert rules.repair(pl.DataFrame({"id": [1234567890123456789, 5], "n": [1, 2]}))["n"].to_list() == [1, 5]

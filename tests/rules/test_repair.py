@@ -113,7 +113,7 @@ def test_a_vocabulary_corrects_style_spelling_and_abbreviations():
         abbreviations = { NL = "Netherlands" }
     """
     typed = ["united states", "Untied-Stats", "US", "Ind.", "NL", "Peru", " India", None]
-    meant = ["United-States"] * 3 + ["India", "Netherlands", "Peru", " India", None]
+    meant = ["United-States"] * 3 + ["India", "Netherlands", "Peru", "India", None]
     assert repaired(text, a=typed) == {"a": meant}
     assert repaired(text + 'otherwise = "blank"', a=["Peru", "Indai"]) == {"a": [None, "India"]}
     assert repaired(text + "repair = false", a=typed) == {"a": typed}
@@ -225,3 +225,16 @@ def test_a_cleaner_runs_on_rows_without_the_target():
     block = dirty_block(0, 300)
     cleaner = Rules.parse(EVERYTHING).cleaner(block, infer_schema(block, target="pay")).without("pay")
     assert set(cleaner.repair(block.drop("pay"))["column"]) == {"age", "job", "grade"}
+
+
+def test_a_vocabulary_gives_the_listed_value_exactly():
+    text = '[[vocabulary]]\ncolumn = "a"\nwhen = "b = 1"\nvalues = ["Port Alder", "B\u00e9ziers", "1\u00a0km"]'
+    typed = ["Port\u00a0Alder", " Port Alder", "Port  Alder", "Be\u0301ziers", "1 km", "1 KM", "?", "Port Alder "]
+    meant = [*["Port Alder"] * 3, "B\u00e9ziers", "1\u00a0km", "1\u00a0km", "?", "Port Alder "]
+    assert repaired(text, a=typed, b=[1] * 7 + [2])["a"] == meant
+
+
+def test_a_dependency_tells_long_keys_apart():
+    rules = Rules.parse('[[dependency]]\ngiven = "key"\ncolumn = "name"')
+    table = pl.DataFrame({"key": [2**62, 2**62, 2**62 + 1], "name": ["Ann", "Ann", "Bo"]})
+    assert rules.changes(table, roles={"key": "number"}).is_empty()

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tomllib
 
 import numpy as np
@@ -64,3 +67,33 @@ def test_the_file_gives_support_and_examples():
 
 def test_a_tiny_table_supports_no_rule():
     assert Rules.suggest(pl.DataFrame({"a": [1, 2], "b": ["x", None]})).names == []
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"Zambia": 300, "Gambia": 8, "Ireland": 500, "Iceland": 9},
+        {"Australia": 600, "Austria": 1, "Slovakia": 400, "Slovenia": 2, "Ireland": 500, "Iceland": 1},
+        {"Maria": 900, "Mario": 1, "Marie": 2, "Marta": 1, "Marian": 1, "Brian": 300, "Brain": 1},
+        {"mW": 3, "MW": 500, "kW": 200},
+        {" padded": 300, " cells": 200},
+    ],
+)
+def test_suggested_rules_change_nothing_in_a_clean_table(counts):
+    words = [word for word, count in counts.items() for _ in range(count)]
+    table = pl.DataFrame({"word": words, "group": [word[-2:] for word in words]})
+    assert Rules.suggest(table).changes(table).is_empty()
+
+
+def test_a_doubtful_slip_is_flagged_and_the_draft_says_what_a_repair_would_do():
+    table = pl.DataFrame({"land": ["Australia"] * 300 + ["Mexico"] * 300 + ["Austrailia"]})
+    rules = Rules.suggest(table)
+    assert rules.check(table).cells["row"].to_list() == [600]
+    assert "With `repair = true`, 'Austrailia' becomes 'Australia'." in rules.to_toml()
+
+
+def test_a_redirected_draft_is_utf8(tmp_path):
+    (tmp_path / "a.csv").write_text("city,n\n" + "Zürich,1\nŁódź,2\n" * 20, encoding="utf-8")
+    command = [sys.executable, "-m", "fixfirst", "rules", "suggest", tmp_path / "a.csv"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)
+    assert tomllib.loads(done.stdout.decode())["vocabulary"][0]["values"] == ["Zürich", "Łódź"]

@@ -53,8 +53,10 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def say_document(text: str) -> None:
-    """The text of a file: exact in a pipe, where it may be on its way to one."""
+    """The text of a file: exact and in UTF-8 in a pipe, where it may be on its way to one."""
     if not sys.stdout.isatty():
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         print(text, end="")
         return
     for line in text.splitlines():

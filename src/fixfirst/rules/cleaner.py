@@ -4,6 +4,7 @@ All that is learned (counts, majorities, donors) is learned once, from a sample.
 that row alone, so it is the same in a block of any size and on any worker.
 """
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,8 +24,8 @@ from fixfirst.rules.entries import (
     VocabularyEntry,
     refuse,
 )
-from fixfirst.rules.formulas import column_named
 from fixfirst.rules.imputation import Gap, clue_values, gaps
+from fixfirst.rules.readings import column_named
 from fixfirst.rules.view import View
 from fixfirst.rules.vocabularies import Vocabulary
 from fixfirst.tables.patches import PATCH, Patches, no_patches, patched
@@ -82,7 +83,9 @@ class Cleaner:
     @classmethod
     def fit(cls, entries: Sequence[Entry], sample: Block, schema: Schema) -> "Cleaner":
         """Each kind of entry learns from the sample as the kinds before it leave it."""
-        bind(entries, schema, sample.clear())
+        for constraint in bind(entries, schema, sample.clear()):
+            if flaw := constraint.flaw():
+                warnings.warn(flaw, stacklevel=2)
         cleaner = cls(schema, ())
         for kind in KINDS.values():
             stage = [entry for entry in entries if isinstance(entry, kind)]
@@ -160,7 +163,7 @@ class Cleaner:
         if not menders or block.is_empty():
             return no_patches()
         view = _view(block, menders)
-        failing = pl.select(pl.any_horizontal(constraint.fails(view) for constraint in menders)).to_series()
+        failing = pl.select(pl.any_horizontal(constraint.to_mend(view) for constraint in menders)).to_series()
         rows = block.select(ROW, *sorted({name for c in menders for name in c.reads})).filter(failing)
         passes: list[Patches] = []
         states: list[pl.Series] = []
@@ -181,7 +184,7 @@ class Cleaner:
         return pl.concat([no_patches(), *passes])
 
     def _mend(self, constraint: Constraint, rows: Block, menders: Sequence[Constraint]) -> Patches:
-        failing = rows.filter(constraint.fails(_view(rows, [constraint])))
+        failing = rows.filter(constraint.to_mend(_view(rows, [constraint])))
         if failing.is_empty():
             return no_patches()
         mended = constraint.mended(failing)

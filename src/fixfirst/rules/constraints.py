@@ -8,9 +8,12 @@ from operator import or_
 import polars as pl
 
 from fixfirst.errors import RuleError
+from fixfirst.rules import arithmetic
 from fixfirst.rules.entries import Entry, MapEntry, RuleEntry
-from fixfirst.rules.formulas import as_cells, column_named, condition, new_value, unreadable
-from fixfirst.rules.sql import Constant, columns_in, literal, parse
+from fixfirst.rules.formulas import condition, new_value, unreadable
+from fixfirst.rules.readings import as_cells, column_named
+from fixfirst.rules.sql import Call, Constant, columns_in, literal, parse, walk
+from fixfirst.rules.tautologies import cannot_fail
 from fixfirst.rules.view import Formula, View
 from fixfirst.tables.schema import Block, Column, Schema
 
@@ -32,6 +35,10 @@ class Constraint:
         """The rows, repaired where a repair is known."""
         return failing
 
+    def flaw(self) -> str | None:
+        """What is wrong with the rule itself, on any table."""
+        return None
+
     def verdicts(self, view: View) -> pl.Series:
         """As `holds`, and null too where `when` is not true."""
         holds = self.holds(view)
@@ -39,6 +46,9 @@ class Constraint:
 
     def fails(self, view: View) -> pl.Series:
         return self.verdicts(view).eq_missing(False)
+
+    def to_mend(self, view: View) -> pl.Series:
+        return self.fails(view)
 
     def objects(self, view: View) -> pl.Series:
         """Where it fails for more than a gap that it would fill."""
@@ -97,13 +107,23 @@ class Check(Constraint):
             raise RuleError("it names no column")
         self.schema, self.mends, self.blanks = schema, bool(entry.repair), entry.otherwise == "blank"
         self.values = {(n, text): new_value(text, schema[n], schema) for n in entry.repair for text in entry.repair[n]}
-        self.attempts = list(_attempts(entry))
+        self.attempts, self.text = list(_attempts(entry)), entry.check
 
     def holds(self, view: View) -> pl.Series:
         holds = view[self.check]
-        if not holds.has_nulls():
+        if not holds.has_nulls() or not self.junk:
             return holds
-        return pl.select(pl.coalesce(holds, pl.when(view[self.junk]).then(False))).to_series()
+        junk = reduce(or_, (view[found] for found in self.junk))
+        return pl.select(pl.coalesce(holds, pl.when(junk).then(False))).to_series()
+
+    def flaw(self) -> str | None:
+        if not cannot_fail(self.text, self.schema):
+            return None
+        return (
+            f'"{self.name}" cannot fail: its check is true or NULL for every value, and NULL passes. Look for a '
+            "comparison with NULL, or an OR that should be AND. Only raw() sees spaces around a cell and markers "
+            "such as N/A."
+        )
 
     def mended(self, failing: Block) -> Block:
         view, result = View(failing, self.reads), failing
@@ -111,7 +131,11 @@ class Check(Constraint):
         # Junk already reads as missing. Emptying it would only destroy what a reviewer could still make sense of.
         readable = view[self.check].is_not_null()
         for attempt in self.attempts:
-            cells = [as_cells(view[self.values[n, text]], self.schema[n]) for n, text in attempt.values.items()]
+            cells = []
+            for name, text in attempt.values.items():
+                new, cut = self._new_cells(name, text, view)
+                cells.append(new)
+                readable &= ~cut  # that a column is short of digits is no reason to empty a cell
             tried = _emptied(failing.with_columns(cells), attempt.blanks)
             passes = waiting & ~self.fails(View(tried, self.reads)) & (readable | (not attempt.blanks))
             if attempt.needs_value:
@@ -120,6 +144,18 @@ class Check(Constraint):
             if not waiting.any():
                 return result
         return chosen(waiting & readable & self.blanks, _emptied(failing, self.columns), result)
+
+    def _new_cells(self, name: str, text: str, view: View) -> tuple[pl.Series, pl.Series]:
+        """A repair's cells, and where they lack digits of its value. An integer is written whole or not at all."""
+        values, column, root = view[self.values[name, text]], self.schema[name], parse(text)
+        if values.dtype == pl.String and any(isinstance(n, Call) and n.function == "split_part" for n in walk(root)):
+            values = values.replace("", None)  # SQL's word for a part that is not there
+        cells = as_cells(values, column)
+        if values.dtype != arithmetic.NUMBER or not column.numeric:
+            return cells, pl.repeat(False, len(cells), eager=True)
+        exact = arithmetic.as_text(values)
+        cut = exact.ne_missing(arithmetic.as_text(arithmetic.from_text(cells.cast(pl.String))))
+        return cells.set(cut & ~exact.str.contains("[.e]").fill_null(False), None), cut
 
 
 def _emptied(rows: Block, names: Iterable[str]) -> Block:

@@ -1,20 +1,28 @@
 """A conditional functional dependency: where `when` holds, rows that agree on some columns agree on another."""
 
+from functools import partial
+
 import polars as pl
 
+from fixfirst.rules.arithmetic import as_text
 from fixfirst.rules.constraints import Constraint, declared_cells
 from fixfirst.rules.entries import DependencyEntry
-from fixfirst.rules.formulas import as_cells, column_named, reading
+from fixfirst.rules.readings import as_cells, column_named, reading, words
 from fixfirst.rules.view import Formula, View
-from fixfirst.tables.schema import Block, Column, Schema, number_text
+from fixfirst.tables.schema import Block, Column, Schema
 
 
 def comparable(column: Column) -> Formula:
     """Cells that mean the same come out the same: 1.0 and 1. Junk stays as typed, since it can still disagree."""
     if column.numeric:
         return Formula.of(column.name, column.cells())
-    text = reading(column, "text")
-    return Formula.of(column.name, pl.coalesce(number_text(column.values()), text) if column.role == "number" else text)
+    if column.role == "number":
+        return Formula(partial(_number_or_junk, column), (column.name,))
+    return Formula.of(column.name, words(column))
+
+
+def _number_or_junk(column: Column, view: View) -> pl.Series:
+    return as_text(reading(column, "number", view)).fill_null(reading(column, "text", view))
 
 
 class Dependency(Constraint):

@@ -10,7 +10,7 @@ import polars as pl
 
 from fixfirst.rules.constraints import Check, Constraint
 from fixfirst.rules.dependencies import Dependency
-from fixfirst.rules.formulas import reading
+from fixfirst.rules.readings import words
 from fixfirst.rules.sql import literal
 from fixfirst.rules.view import Formula, View
 from fixfirst.rules.vocabularies import Vocabulary
@@ -83,7 +83,9 @@ class Findings:
         warnings = [] if self._verdicts else ["The file holds no rule for this table, so nothing was checked."]
         for constraint, verdicts in self._verdicts:
             name = f'"{constraint.name}"'
-            if not verdicts.count():
+            if verdicts.all() and (flaw := constraint.flaw()):
+                warnings.append(flaw)
+            elif not verdicts.count():
                 hint = "its `when`" if constraint.when else "its values, and that its columns are not empty"
                 warnings.append(f"{name} matches no row. Check {hint}.")
             elif not isinstance(constraint, Check | Vocabulary | Dependency) or verdicts.all():
@@ -97,9 +99,9 @@ class Findings:
     @cached_property
     def _categories(self) -> pl.DataFrame:
         columns = [column for column in self._schema.columns if column.role == "category"]
-        words = {column.name: Formula.of(column.name, reading(column, "text")) for column in columns}
-        views = (View(part.only(words), words) for part in self._source.parts)
-        return pl.concat(pl.DataFrame({name: view[word] for name, word in words.items()}) for view in views)
+        texts = {column.name: Formula.of(column.name, words(column)) for column in columns}
+        views = (View(part.only(texts), texts) for part in self._source.parts)
+        return pl.concat(pl.DataFrame({name: view[word] for name, word in texts.items()}) for view in views)
 
     def _rejected(self, constraint: Constraint, verdicts: pl.Series) -> Iterator[str]:
         """Categories in which no row passes, from the first column that has any: the rule's own come first."""

@@ -1,267 +1,196 @@
-"""From a parsed expression to polars, for the columns of one table.
+"""Evaluating a parsed expression on a block. tests/rules/test_sql.py holds the results against DuckDB's."""
 
-A column is read as its use asks: as a number beside a number, as text beside text. Its role decides only where
-nothing else does. So a rule means the same on next month's file, whatever roles are inferred there.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from difflib import get_close_matches
+import operator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache, partial, reduce
+from itertools import islice, product
 
 import polars as pl
 
 from fixfirst.errors import RuleError
-from fixfirst.rules.functions import CONVERSIONS, FUNCTIONS, MAX_COUNT, OPERATORS, ORDERINGS, Kind, Slot, Value
-from fixfirst.rules.sql import Call, Constant, Name, Node, columns_in, identifier, literal, parse
-from fixfirst.rules.view import Formula, View, input_name
-from fixfirst.tables.names import listed
-from fixfirst.tables.schema import ROW, Column, Schema, number_text
+from fixfirst.rules import arithmetic, times
+from fixfirst.rules.arithmetic import redone
+from fixfirst.rules.estimates import estimated
+from fixfirst.rules.functions import COMPARISONS, CONVERSIONS, MAX_COUNT, ORDERINGS, SIGNATURES, Kind, Slot
+from fixfirst.rules.kinds import SUMS, operand_kind, own_kind, shared_kind, slots
+from fixfirst.rules.readings import NOUNS, PLAIN, column_named, constants, converted, junk, reading
+from fixfirst.rules.sql import Call, Constant, Name, Node, columns_in, parse, walk
+from fixfirst.rules.view import Formula, View
+from fixfirst.tables.schema import ROW, Column, Role, Schema
 
-DTYPES: dict[Kind, pl.DataType] = {
-    "number": pl.Float64(),
-    "text": pl.String(),
-    "date": pl.Datetime("us"),
-    "truth": pl.Boolean(),
-}
-NOUNS: dict[Kind, str] = {"number": "a number", "text": "text", "date": "a date", "truth": "a condition"}
-TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
-GAPS = ("na", "none", "nat", "-", "--", ".")  # plain answers in a text column, but never a number or a date
-SIGNATURES = FUNCTIONS | OPERATORS
-DIGITS = 14  # arithmetic is trusted this far, so that 0.29 * 100 is written 29
+MAX_GUESSES = 256
+_SUMMED_ROLES: tuple[Role, ...] = ("number", "date")
 
 
 def condition(text: str, schema: Schema) -> Formula:
     """True, false, or null where a cell that it needs is missing."""
-    translator = _Translator(schema, parse(text))
-    return translator.formula(translator.read(translator.root, "truth"))
+    return formula(parse(text), "truth", schema)
 
 
-def unreadable(text: str, schema: Schema) -> Formula:
-    """True where the condition meets junk: a cell that is filled, but not with the number or date that it needs."""
-    reader = _Translator(schema, parse(text))
-    reader.read(reader.root, "truth")
-    translator = _Translator(schema, reader.root)
-    found = [translator.single(schema[name], junk(schema[name], kind)) for name, kind in reader.parsed]
-    return translator.formula(pl.any_horizontal(found or [pl.lit(False)]))
+def unreadable(text: str, schema: Schema) -> list[Formula]:
+    """For each cell that the condition needs as a number or a date: is it filled with something else?"""
+    return [junk(schema[name], kind) for name, kind in _tried(parse(text), "truth", schema)]
 
 
 def new_value(text: str, column: Column, schema: Schema) -> Formula:
     """What a repair writes into the column, for `as_cells`."""
-    translator = _Translator(schema, parse(text))
-    kind = translator.kind(translator.root) or ("number" if column.numeric else "text")
-    value = translator.read(translator.root, kind)
+    root = parse(text)
+    kind = own_kind(root, schema) or ("number" if column.numeric else "text")
     if column.numeric and kind == "text":
-        if isinstance(translator.root, Constant):
-            translator.read(translator.root, "number")  # refuses a word, which the column cannot hold
-        value, kind = _converted(value, "text", "number"), "number"
-    if kind == "number":
-        value = pl.when(value == value.round()).then(value).otherwise(value.round_sig_figs(DIGITS))
-    return translator.formula(value)
+        root, kind = Call("number", (root,)), "number"  # which refuses a word
+    return formula(root, kind, schema)
 
 
-def as_cells(values: pl.Series, column: Column) -> pl.Series:
-    """Values as the cells that the column would hold for them."""
-    if values.dtype == pl.Datetime:
-        values = replace(column, role="date").spell(values)
-    elif values.dtype == pl.Float64 and not column.numeric:
-        values = replace(column, role="number").spell(values)
-    return values.cast(pl.Float64 if column.numeric else pl.String, strict=False).rename(column.name)
+def formula(root: Node, kind: Kind, schema: Schema) -> Formula:
+    _tried(root, kind, schema)
+    return Formula(partial(_evaluate, root, kind, schema), tuple(columns_in(root)))
 
 
-def reading(column: Column, kind: Kind) -> pl.Expr:
-    """The column's cells as values of that kind; null where they are missing or junk."""
-    if kind == "number":
-        return replace(column, role="number").values()
-    if kind == "date":
-        return replace(column, role="date").values().dt.replace_time_zone(None).cast(DTYPES["date"])
-    text = replace(column, role="category").values()
-    return text if kind == "text" else _converted(text, "text", kind)
+def try_alone(text: str, is_condition: bool) -> None:
+    """Find the mistakes that need no table, such as a bad regular expression, by running on a row of text cells.
+
+    What a sum is depends on the roles of its columns, so it is a mistake only if no roles make sense of it.
+    """
+    root = parse(text)
+    summed = dict.fromkeys(
+        n for node in walk(root) if isinstance(node, Call) and node.function in SUMS for n in node.columns
+    )
+    row = View(pl.DataFrame(dict.fromkeys([ROW, *columns_in(root)], "2000-01-01")))
+    mistakes = []
+    for roles in islice(product(_SUMMED_ROLES, repeat=len(summed)), MAX_GUESSES):
+        guess = dict(zip(summed, roles, strict=True))
+        schema = Schema(tuple(Column(name, guess.get(name, "category")) for name in columns_in(root)))
+        try:
+            row[condition(text, schema) if is_condition else new_value(text, PLAIN, schema)]
+            return
+        except RuleError as error:
+            mistakes.append(error)
+        except pl.exceptions.PolarsError as error:
+            reason = " ".join(str(error).split("This error occurred")[0].split())
+            raise RuleError(f"it cannot be computed: {reason}") from None
+    raise mistakes[0]
 
 
-def column_named(name: str, schema: Schema) -> Column:
-    if name in schema.names:
-        return schema[name]
-    starting = [other for other in schema.names if other.startswith(f"{name}-")]
-    close = starting or get_close_matches(name, schema.names, n=1)
-    hint = f"it has {listed(schema.names)}, and in SQL text goes in 'single quotes'"
-    if close:
-        hint = f"did you mean {identifier(close[0])}?"
-    raise RuleError(f"the table has no column `{name}`; {hint}")
+def _evaluate(root: Node, kind: Kind, schema: Schema, view: View) -> pl.Series:
+    return _Evaluator(schema).read(root, kind, False, view)
 
 
-def junk(column: Column, kind: Kind) -> pl.Expr:
-    if column.numeric and kind == "number":
-        return column.cells().is_infinite()
-    return ~reading(column, "text").str.to_lowercase().is_in(GAPS) & reading(column, kind).is_null()
+@lru_cache(maxsize=1024)
+def _tried(root: Node, kind: Kind, schema: Schema) -> list[tuple[str, Kind]]:
+    """Run on no rows, which raises for what does not fit the table. Gives the readings that can meet junk."""
+    columns = [column_named(name, schema) for name in columns_in(root)]
+    evaluator = _Evaluator(schema)
+    no_rows = pl.DataFrame(schema={column.name: pl.Float64 if column.numeric else pl.String for column in columns})
+    evaluator.read(root, kind, False, View(no_rows))
+    return list(evaluator.parsed)
 
 
-def _converted(value: pl.Expr, kind: Kind, to: Kind) -> pl.Expr:
-    if kind == to:
-        return value
-    if to == "text":
-        if kind == "date":
-            return value.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
-        return number_text(value) if kind == "number" else value.cast(pl.String)
-    if kind == "truth" and to == "number":
-        return value.cast(pl.Float64)
-    if kind != "text":
-        raise RuleError(f"it has {NOUNS[kind]} where {NOUNS[to]} is needed")
-    text = value.str.strip_chars()
-    if to == "number":
-        return text.cast(pl.Float64, strict=False).fill_nan(None)
-    if to == "date":
-        full = text.str.replace("T", " ").str.replace(r"^(\S+)$", "$1 00:00:00")
-        return full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
-
-
-def _constant(value: Value, kind: Kind) -> Value | datetime:
-    """The constant as a value of that kind; raises ValueError if it is none."""
-    if value is None or (kind == "truth" and isinstance(value, bool)):
-        return value
-    if kind == "text":
-        return value if isinstance(value, str) else literal(value).lower()
-    if kind == "number":
-        return float(value)
-    if kind == "date" and isinstance(value, str):
-        return datetime.fromisoformat(value).replace(tzinfo=None)
-    raise ValueError(value)
-
-
-def _can_be(node: Node, kind: Kind) -> bool:
-    try:
-        if isinstance(node, Constant):
-            _constant(node.value, kind)
-    except ValueError:
-        return False
-    return True
-
-
-def _slots(call: Call) -> list[Slot]:
-    count = len(call.arguments)
-    if call.function == "case":
-        return ["truth" if at % 2 == 0 and at < count - 1 else "same" for at in range(count)]
-    return SIGNATURES[call.function].slots(count)
-
-
-def _alike(call: Call) -> list[Node]:
-    return [node for node, slot in zip(call.arguments, _slots(call), strict=True) if slot == "same"]
-
-
-def _leaves(nodes: Sequence[Node]) -> list[Node]:
-    """The nodes, with each call that only passes a value on (CASE, coalesce) replaced by the values that it passes."""
-    passing = (isinstance(node, Call) and SIGNATURES[node.function].gives == "same" and _alike(node) for node in nodes)
-    return [leaf for node, inner in zip(nodes, passing, strict=True) for leaf in (_leaves(inner) if inner else [node])]
-
-
-@dataclass
-class _Translator:
+@dataclass(frozen=True)
+class _Evaluator:
     schema: Schema
-    root: Node
-    inputs: dict[str, tuple[str, pl.Expr]] = field(default_factory=dict)
-    parsed: dict[tuple[str, Kind], None] = field(default_factory=dict)  # the readings that can meet junk
+    parsed: dict[tuple[str, Kind], None] = field(default_factory=dict)
 
-    def formula(self, expr: pl.Expr) -> Formula:
-        return Formula(expr, self.inputs, tuple(columns_in(self.root)))
-
-    def single(self, column: Column, expr: pl.Expr) -> pl.Expr:
-        """Set aside an expression on one text column, to be computed once for each distinct value."""
-        if column.numeric:
-            return expr
-        name = input_name(len(self.inputs))
-        self.inputs[name] = column.name, expr
-        return pl.col(name)
-
-    def kind(self, node: Node) -> Kind | None:
-        """The kind that the node has wherever it stands; None for columns and NULL, which take the kind asked."""
-        for leaf in _leaves([node]):
-            if isinstance(leaf, Call):
-                gives = SIGNATURES[leaf.function].gives
-                assert gives != "same"
-                return gives
-            if isinstance(leaf, Constant) and leaf.value is not None:
-                return "text" if isinstance(leaf.value, str) else "truth" if isinstance(leaf.value, bool) else "number"
-        return None
-
-    def shared_kind(self, call: Call) -> Kind:
-        """The kind in which values are compared."""
-        leaves = _leaves(_alike(call))
-        for kind in map(self.kind, leaves):
-            if kind and kind != "text":
-                return kind
-        if any(isinstance(leaf, Call) for leaf in leaves):
-            return "text"
-        columns = [self.schema[leaf.column] for leaf in leaves if isinstance(leaf, Name)]
-        ordered = call.function in ORDERINGS
-        most = any if ordered else all
-        if columns and most(c.role == "date" for c in columns) and all(_can_be(leaf, "date") for leaf in leaves):
-            return "date"
-        as_typed = not ordered and any(self.kind(leaf) for leaf in leaves)  # zip = '01234'
-        return (
-            "number" if columns and most(c.numeric or c.role == "number" for c in columns) and not as_typed else "text"
-        )
-
-    def read(self, node: Node, kind: Kind, apart: bool = False, convert: bool = False) -> pl.Expr:
+    def read(self, node: Node, kind: Kind, convert: bool, view: View) -> pl.Series:
+        """The node's values as that kind. Computed text becomes a number or a date only if it is to `convert`."""
         if isinstance(node, Constant):
-            return pl.lit(self._value(node, kind), DTYPES[kind])
-        columns = [column_named(name, self.schema) for name in columns_in(node)]
-        if len(columns) == 1 and not apart:
-            return self.single(columns[0], self.read(node, kind, True, convert))
+            return constants([node.value], kind).new_from_index(0, view.block.height)
+        return view[Formula(partial(self._read, node, kind, convert), tuple(columns_in(node)))]
+
+    def _read(self, node: Name | Call, kind: Kind, convert: bool, view: View) -> pl.Series:
         if isinstance(node, Name):
             if kind != "text":
                 self.parsed[node.column, kind] = None
-            return reading(columns[0], kind)
-        gives = SIGNATURES[node.function].gives
-        own = (self.kind(node) or kind) if gives == "same" else gives
+            return reading(self.schema[node.column], kind, view)
+        own = own_kind(node, self.schema) or kind
+        if node.function in SUMS and "date" in (kind, *(operand_kind(a, self.schema) for a in node.arguments)):
+            own = "date" if kind == "date" else own
+            return converted(self._dated(node, own, view), own, kind)
         if own == "text" and kind != "text" and not convert:
             hint = {"number": "; put it in number(...)", "date": "; put it in strptime(..., format)"}.get(kind, "")
             raise RuleError(f"`{node.function}` gives text where {NOUNS[kind]} is needed{hint}")
-        return _converted(self._call(node, own if gives == "same" else self.shared_kind(node), apart), own, kind)
+        passes_on = SIGNATURES[node.function].gives == "same"
+        if passes_on and node.function in ORDERINGS and kind == "text" and not own_kind(node, self.schema):
+            own = shared_kind(node, self.schema)
+        same = own if passes_on else shared_kind(node, self.schema)
+        if node.function in COMPARISONS and same == "number":
+            values = self._compared(node, view)
+        elif node.function in ORDERINGS and same == "text" and all(isinstance(a, Name) for a in node.arguments):
+            values = self._ordered(node, view)
+        else:
+            values = self._call(node, same, view)
+        return self._from_text(values, node, kind, view) if own == "text" else converted(values, own, kind)
 
-    def _call(self, call: Call, same: Kind, apart: bool) -> pl.Expr:
+    def _call(self, call: Call, same: Kind, view: View) -> pl.Series:
         if call.function == "in":
-            items = pl.Series([self._value(item, same) for item in call.arguments[1:]], dtype=DTYPES[same])
-            return SIGNATURES["in"].build(self.read(call.arguments[0], same, apart), items)
+            items = constants([item.value for item in call.arguments[1:] if isinstance(item, Constant)], same)
+            return SIGNATURES["in"].build(self.read(call.arguments[0], same, False, view), items)
         arguments: list[object] = []
-        for node, slot in zip(call.arguments, _slots(call), strict=True):
+        for node, slot in zip(call.arguments, slots(call), strict=True):
             if slot == "cell":
                 if not isinstance(node, Name):
                     raise RuleError(f"`{call.function}` takes the name of a column")
-                arguments.append(self.schema[node.column].text())
+                arguments.append(view.block.select(self.schema[node.column].text()).to_series())
             elif slot == "fixed text" or slot == "fixed count":
                 arguments.append(_fixed(node, slot, call.function))
             else:
-                arguments.append(self.read(node, same if slot == "same" else slot, apart, call.function in CONVERSIONS))
+                arguments.append(self.read(node, same if slot == "same" else slot, call.function in CONVERSIONS, view))
         return SIGNATURES[call.function].build(*arguments)
 
-    def _value(self, node: Node, kind: Kind) -> Value | datetime:
-        assert isinstance(node, Constant)
-        try:
-            return _constant(node.value, kind)
-        except ValueError:
-            hint = ", written '2024-12-31'" if kind == "date" else ""
-            raise RuleError(f"it has {literal(node.value)} where {NOUNS[kind]} is needed{hint}") from None
+    def _from_text(self, text: pl.Series, call: Call, kind: Kind, view: View) -> pl.Series:
+        """Text made from one column is read as that column's cells are, unless it was rewritten as a plain number."""
+        style = self.schema[call.columns[0]] if len(call.columns) == 1 else PLAIN
+        values = converted(text, "text", kind, style)
+        if kind != "number" or style.decimal == ".":
+            return values
+        plain = arithmetic.from_text(text.str.strip_chars())
+        rewritten = text.str.strip_chars().ne_missing(reading(style, "text", view))
+        return plain.zip_with(rewritten & plain.is_not_null(), values)
+
+    def _dated(self, call: Call, gives: Kind, view: View) -> pl.Series:
+        """A date plus or minus days is a date, and a date minus a date is days."""
+        operands, kinds = list(call.arguments), [operand_kind(operand, self.schema) for operand in call.arguments]
+        at = (
+            0
+            if call.function == "-"
+            else min(range(len(kinds)), key=lambda at: ("date", None, "number").index(kinds[at]))
+        )
+        if "date" in kinds[at + 1 + (gives == "number") :] or kinds[at] == "number":
+            raise RuleError("days can be added to a date or taken from it, and a date taken from a date; no more")
+        result = self.read(operands.pop(at), "date", False, view)
+        if gives == "number":
+            result = times.days_between(self.read(operands.pop(0), "date", False, view), result)
+            return SIGNATURES["-"].build(result, *(self.read(node, "number", False, view) for node in operands))
+        days = SIGNATURES["+"].build(*(self.read(node, "number", False, view) for node in operands))
+        return times.add_days(result, days, 1 if call.function == "+" else -1)
+
+    def _compared(self, call: Call, view: View) -> pl.Series:
+        """A comparison of numbers."""
+        dated = any(operand_kind(Name(name), self.schema) == "date" for name in call.columns)
+        if dated or (found := estimated(call, self.schema, view)) is None:
+            return self._call(call, "number", view)
+        self.parsed.update(dict.fromkeys((name, "number") for name in call.columns))
+        cells = view.block.select(call.columns)
+        return redone(*found, lambda rows: self._call(call, "number", View(cells.filter(rows))))
+
+    def _ordered(self, call: Call, view: View) -> pl.Series:
+        """An ordering of columns that hold text. Whole numbers, which a long id is, go by their size."""
+        cells = [self.read(node, "text", False, view) for node in call.arguments]
+        whole = reduce(operator.and_, (text.str.contains(r"^(0|-?[1-9][0-9]*)$").fill_null(True) for text in cells))
+        build = SIGNATURES[call.function].build
+
+        def by_size(rows: pl.Series) -> pl.Series:
+            found = build(*(arithmetic.from_text(text.filter(rows)) for text in cells))
+            return found if call.function in COMPARISONS else arithmetic.as_text(found)
+
+        return redone(build(*cells), whole, by_size)
 
 
 def _fixed(node: Node, slot: Slot, function: str) -> str | int:
     value = node.value if isinstance(node, Constant) else None
     if slot == "fixed text" and isinstance(value, str):
         return value
-    if slot == "fixed count" and isinstance(value, float) and value.is_integer() and abs(value) <= MAX_COUNT:
+    if slot == "fixed count" and isinstance(value, Decimal) and abs(value) <= MAX_COUNT and value == int(value):
         return int(value)
     needed = "text in 'single quotes'" if slot == "fixed text" else f"a whole number up to {MAX_COUNT:,}"
     raise RuleError(f"after its first argument, `{function}` needs {needed}")
-
-
-def try_alone(text: str, is_condition: bool) -> None:
-    """Find the mistakes that need no table, such as a bad regular expression, by running on a row of text cells."""
-    names = columns_in(parse(text))
-    schema = Schema(tuple(Column(name, "category") for name in names))
-    try:
-        formula = condition(text, schema) if is_condition else new_value(text, Column(ROW, "category"), schema)
-        View(pl.DataFrame(dict.fromkeys([ROW, *names], "2000-01-01")))[formula]
-    except pl.exceptions.PolarsError as error:
-        raise RuleError(
-            f"it cannot be computed: {' '.join(str(error).split('This error occurred')[0].split())}"
-        ) from None

@@ -9,7 +9,7 @@ from fixfirst.errors import RuleError
 from fixfirst.evidence.neighbours import Neighbours
 from fixfirst.rules.constraints import Constraint
 from fixfirst.rules.entries import ImputeEntry
-from fixfirst.rules.formulas import as_cells, column_named, junk, reading
+from fixfirst.rules.readings import as_cells, column_named, junk, words
 from fixfirst.rules.view import Formula, View
 from fixfirst.tables.schema import ROW, Block, Column, Schema
 
@@ -42,13 +42,13 @@ class Gap(Constraint):
         super().__init__(entry, schema, (column.name,))
         self.reads = frozenset({column.name, *(self.when.columns if self.when else ())})
         self.column, self.clues, self.count = column, tuple(clues), entry.neighbours
-        filled = reading(column, "text").is_not_null()
-        if column.role == "number":
-            filled = column.values().is_not_null() | junk(column, "number").fill_null(False)
-        self.filled = Formula.of(column.name, filled)
+        self.filled = Formula.of(
+            column.name, (column.values() if column.role == "number" else words(column)).is_not_null()
+        )
+        self.junk = junk(column, "number") if column.role == "number" else None
 
     def holds(self, view: View) -> pl.Series:
-        return view[self.filled]
+        return view[self.filled] if self.junk is None else view[self.filled] | view[self.junk]
 
     def imputed(self, rows: Block, clues: pl.DataFrame, neighbours: Neighbours, others: Sequence[Constraint]) -> Block:
         """The rows with their best guess that fails none of the `others`; with none such, the cell stays missing."""

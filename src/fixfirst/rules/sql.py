@@ -5,12 +5,14 @@ file, another table, another row or the clock.
 """
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -19,7 +21,7 @@ from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token
 
 from fixfirst.errors import RuleError
-from fixfirst.rules.functions import FUNCTIONS, OPERATORS, Value
+from fixfirst.rules.functions import FUNCTIONS, SIGNATURES, Value
 
 MAX_DEPTH = 30
 MAX_TERMS = 1_000
@@ -46,6 +48,10 @@ class Call:
         counted = self.arguments[:1] if self.function == "in" else self.arguments  # a list is one look-up
         return 1 + sum(argument.terms if isinstance(argument, Call) else 1 for argument in counted)
 
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for argument in self.arguments for name in columns_in(argument)))
+
 
 Node: TypeAlias = Name | Constant | Call
 
@@ -71,14 +77,9 @@ _SYNTAX = frozenset(
     {"AND", "OR", "NOT", "IN", "IS", "BETWEEN", "LIKE", "ILIKE", "NULL", "TRUE", "FALSE", "DISTINCT", "FROM", "AS"}
     | {"CASE", "WHEN", "THEN", "ELSE", "END", "SELECT", "OVER", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
 )
+_SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT")
+_AS_TYPED = "typed "  # before a function's name, so that sqlglot does not know it and rewrite it for a dialect
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; split it into several rules"
-
-
-class _PlainParser(Parser):
-    """Keeps each function under the name that was typed, where sqlglot would rewrite it for a dialect."""
-
-    FUNCTIONS: ClassVar = {}
-    FUNCTION_PARSERS: ClassVar = {name: Parser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")}
 
 
 def identifier(name: str) -> str:
@@ -86,7 +87,7 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def literal(value: Value) -> str:
+def literal(value: Value | float) -> str:
     """A value, written for use in an expression."""
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
@@ -94,9 +95,13 @@ def literal(value: Value) -> str:
 
 
 def columns_in(node: Node) -> list[str]:
-    if isinstance(node, Call):
-        return list(dict.fromkeys(name for argument in node.arguments for name in columns_in(argument)))
-    return [node.column] if isinstance(node, Name) else []
+    return node.columns if isinstance(node, Call) else [node.column] if isinstance(node, Name) else []
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for argument in node.arguments if isinstance(node, Call) else ():
+        yield from walk(argument)
 
 
 @lru_cache(maxsize=1024)
@@ -105,7 +110,7 @@ def parse(text: str) -> Node:
         raise RuleError(f"it is longer than {MAX_CHARACTERS:,} characters; put long lists in a [[vocabulary]]")
     text = f",{text}"  # at the very start, a word such as `show` would be a command that swallows the rest
     try:
-        trees = _PlainParser().parse(_tokens(text), text)
+        trees = Parser().parse(_tokens(text), text)
     except RecursionError:
         raise RuleError(_TOO_DEEP) from None
     except ParseError as error:
@@ -146,8 +151,18 @@ def _tokens(text: str) -> list[Token]:
             raise RuleError(f'`{word}` is not allowed; a list goes in (round brackets), and a name in "double quotes"')
         cast = before is not None and before.token_type in (TokenType.ALIAS, TokenType.DCOLON)
         typed = kind in Parser.TYPE_TOKENS and after is not None and after.token_type == TokenType.STRING
-        if word.isidentifier() and kind not in _QUOTED and word not in _SYNTAX and not (cast or typed):
+        escape = word == "ESCAPE" and before is not None and before.token_type == TokenType.STRING
+        if (
+            kind == TokenType.INTERVAL
+            and after is not None
+            and after.token_type in (TokenType.STRING, TokenType.NUMBER)
+        ):
+            raise RuleError("INTERVAL is not allowed; dates count in days, as in `day + 30` and `end - start <= 0.5`")
+        if word.isidentifier() and kind not in _QUOTED and word not in _SYNTAX and not (cast or typed or escape):
             token.token_type = TokenType.VAR
+        called = after is not None and after.token_type == TokenType.L_PAREN
+        if called and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and word not in _SPECIAL_CALLS:
+            token.text = _AS_TYPED + token.text
     return tokens
 
 
@@ -160,10 +175,11 @@ def _node(tree: exp.Expr, depth: int) -> Node:
         return leaf
     function, operands = _operation(tree)
     arguments = tuple(_node(operand, depth + 1) for operand in operands)
-    if function == "negative" and isinstance(arguments[0], Constant) and isinstance(arguments[0].value, float):
-        return Constant(-arguments[0].value)
+    if function == "negative" and isinstance(arguments[0], Constant) and isinstance(arguments[0].value, Decimal):
+        return Constant(arguments[0].value.copy_negate())
     call = _spelled_out(function, arguments)
-    return Call("not", (call,)) if tree.args.get("negate") else call
+    negated = (tree.this if isinstance(tree, exp.Escape) else tree).args.get("negate")
+    return Call("not", (call,)) if negated else call
 
 
 def _leaf(tree: exp.Expr) -> Node | None:
@@ -179,7 +195,7 @@ def _leaf(tree: exp.Expr) -> Node | None:
                 number = math.nan
             if not math.isfinite(number):
                 raise RuleError(f"`{tree.name}` is not a number")
-            return Constant(number)
+            return Constant(Decimal(tree.name) if number else Decimal(0))
         case exp.Boolean():
             return Constant(tree.this)
         case exp.Null():
@@ -213,6 +229,10 @@ def _operation(tree: exp.Expr) -> tuple[str, list[exp.Expr]]:
             arms = [part for arm in tree.args["ifs"] for part in (arm.this, arm.args["true"])]
             arms.append(tree.args.get("default") or exp.Null())
             return ("case of", [tree.this, *arms]) if tree.this else ("case", arms)
+        case exp.Escape() if isinstance(tree.this, exp.Like | exp.ILike):
+            return _BINARY[type(tree.this)], [tree.this.this, tree.this.expression, tree.expression]
+        case exp.Cast() if tree.to.this == exp.DataType.Type.DECIMAL and tree.to.expressions:
+            return "decimal", [tree.this, *(size.this for size in tree.to.expressions)]
         case exp.Cast():
             return _conversion(tree.to), [tree.this]
         case exp.Extract():
@@ -224,7 +244,8 @@ def _operation(tree: exp.Expr) -> tuple[str, list[exp.Expr]]:
         case exp.Column():
             raise RuleError(f'`{tree.sql()}` names another table; a name with a dot in it needs quotes, "like.this"')
     raise RuleError(
-        f"`{tree.sql()[:60]}` is not allowed; a rule reads the cells of one row, with no subquery, aggregate or clock"
+        f"`{re.sub(f'(?i){_AS_TYPED}', '', tree.sql())[:60]}` is not allowed; a rule reads the cells of one row, with "
+        "no subquery, aggregate or clock"
     )
 
 
@@ -234,16 +255,16 @@ def _conversion(to: exp.DataType) -> str:
         ("number", exp.DataType.REAL_TYPES),
         ("text", exp.DataType.TEXT_TYPES),
         ("date", {exp.DataType.Type.DATE}),
-        ("timestamp", {exp.DataType.Type.TIMESTAMP, exp.DataType.Type.DATETIME}),
+        ("timestamp", {exp.DataType.Type.TIMESTAMP, exp.DataType.Type.TIMESTAMPTZ, exp.DataType.Type.DATETIME}),
     ):
         if to.this in types:
             return function
-    raise RuleError(f"a value cannot be cast to {to.sql()}; use INTEGER, DOUBLE, TEXT, DATE or TIMESTAMP")
+    raise RuleError(f"a value cannot be cast to {to.sql()}; use INTEGER, DECIMAL, DOUBLE, TEXT, DATE or TIMESTAMP")
 
 
 def _function(name: str) -> str:
-    name = name.lower()
-    if name in FUNCTIONS or name == "nullif":
+    name = name.removeprefix(_AS_TYPED).lower()
+    if name in FUNCTIONS or name in ("nullif", "if"):
         return name
     close = get_close_matches(name, FUNCTIONS, n=1, cutoff=0.7)
     hint = f"did you mean {close[0]}?" if close else "a rule reads one row, with no aggregate, file or clock"
@@ -256,15 +277,17 @@ def _spelled_out(function: str, arguments: tuple[Node, ...]) -> Call:
         if len(arguments) != 2:
             raise RuleError("`nullif` takes 2 arguments")
         return Call("case", (Call("=", arguments), Constant(None), arguments[0]))
-    if function == "%":  # the remainder has the sign of the dividend, as in SQL and unlike polars
-        return Call("*", (Call("sign", arguments[:1]), Call("%", arguments)))
+    if function == "if":
+        if len(arguments) not in (2, 3):
+            raise RuleError("`if` takes 2 to 3 arguments")
+        return Call("case", (*arguments, Constant(None))[:3])
     if function == "case of":
         subject, *arms, default = arguments
         tested = (Call("=", (subject, arm)) if at % 2 == 0 else arm for at, arm in enumerate(arms))
         return Call("case", (*tested, default))
     if function == "in" and not all(isinstance(item, Constant) and item.value is not None for item in arguments[1:]):
         return Call("or", tuple(Call("=", (arguments[0], item)) for item in arguments[1:]))
-    signature = (FUNCTIONS | OPERATORS).get(function)
+    signature = SIGNATURES.get(function)
     if signature and not signature.accepts(len(arguments)):
         raise RuleError(f"`{function}` takes {signature.arity()}, not {len(arguments)}")
     return Call(function, arguments)

@@ -1,7 +1,7 @@
 """Rules that a dirty table nearly follows, written out with their support for a person to edit.
 
 A suggestion that rejects a right value teaches people to ignore the rest, so each kind errs on the wide side: rare is
-not wrong. Only what looks like a slip of the keyboard is given a repair; everything else flags.
+not wrong. Only what is surely a slip of the keyboard is given a repair; everything else flags.
 """
 
 from collections import Counter
@@ -22,8 +22,9 @@ from fixfirst.rules.constraints import Constraint
 from fixfirst.rules.dependencies import comparable
 from fixfirst.rules.entries import new_name, read_entries
 from fixfirst.rules.formats import code_format
-from fixfirst.rules.formulas import junk, reading
 from fixfirst.rules.ranges import plausible_range
+from fixfirst.rules.readings import junk
+from fixfirst.rules.readings import words as words_of
 from fixfirst.rules.sql import identifier, literal
 from fixfirst.rules.view import Formula, View
 from fixfirst.rules.vocabularies import word_counts
@@ -40,6 +41,7 @@ MAX_SPELLINGS = 5_000
 OPEN_ENDED = 0.02  # the share of rows with a value seen once, which is the chance that the next row has a new one
 # Letters per edit. One near miss of a long word is a slip; a short word must be missed in several ways.
 SHORT_WORD, LONG_WORD = 5, 7
+SEVERAL = 3  # different misspellings, before any is repaired
 
 LEAST_STRENGTH = 0.5  # one wrong cell in five leaves about 0.6
 SURE_STRENGTH = 0.8
@@ -94,7 +96,7 @@ def _shown(text: str | None) -> str:
 
 def _for_column(table: Block, sample: Block, column: Column) -> _Draft | None:
     name = identifier(column.name)
-    words = View(sample)[Formula.of(column.name, reading(column, "text"))].drop_nulls()
+    words = View(sample)[Formula.of(column.name, words_of(column))].drop_nulls()
     if len(words) < FEWEST_VALUES:
         return None
     if column.role == "number":
@@ -115,7 +117,9 @@ def _range(table: Block, column: Column) -> _Draft | None:
     if len(values) < FEWEST_VALUES or not (bounds := plausible_range(values)):
         return None
     name = identifier(column.name)
-    words = word_counts(table.select(ROW, column.name).filter(junk(column, "number")), column)
+    words = word_counts(
+        table.select(ROW, column.name).filter(View(table, [column.name])[junk(column, "number")]), column
+    )
     meant = [literal(word) for word, count in words.items() if count >= max(FEWEST_VALUES, MEANT * table.height)]
     fields = {
         "name": f"{column.name} is in range",
@@ -129,26 +133,49 @@ def _vocabulary(column: Column, counts: dict[str, int]) -> _Draft | None:
     if len(counts) > MAX_SPELLINGS:
         return None
     suspects = variants(counts)
-    values = sorted(counts.keys() - _slips(suspects, counts))
+    slips = _slips(suspects, counts)
+    values = sorted(counts.keys() - slips.keys())
     if len(values) > MAX_WORDS or sum(counts[word] == 1 for word in values) > OPEN_ENDED * sum(counts.values()):
         return None
     alike = [f"{literal(word)} (like {literal(suspects[word].word)})" for word in values if word in suspects]
-    notes = (f"Rare, and kept; delete any that is a slip: {', '.join(alike)}",) if alike else ()
-    fields = {"name": f"{column.name} is a known value", "column": column.name, "values": values}
-    return _Draft("vocabulary", fields, notes)
+    notes = [f"Rare, and kept; delete any that is a slip: {', '.join(alike)}"] if alike else []
+    repair = _are_slips(slips)
+    if slips and not repair:
+        moves = (f"{literal(word)} becomes {literal(meant.word)}" for word, meant in sorted(slips.items()))
+        notes.append(f"List any that is right. With `repair = true`, {', '.join(moves)}.")
+    fields = {"name": f"{column.name} is a known value", "column": column.name, "values": values, "repair": repair}
+    return _Draft("vocabulary", fields, tuple(notes))
 
 
-def _slips(suspects: dict[str, Correction], counts: dict[str, int]) -> set[str]:
+def _slips(suspects: dict[str, Correction], counts: dict[str, int]) -> dict[str, Correction]:
     """Where people mistype, most rare values are near misses. Elsewhere a near miss is chance, as Iraq is of Iran."""
     unexplained = sum(count <= 2 for word, count in counts.items() if word not in suspects)
     misses = Counter(meant.word for meant in suspects.values())
 
-    def is_slip(meant: Correction) -> bool:
+    def is_slip(word: str, meant: Correction) -> bool:
+        if meant.kind == "style":
+            return len(word) >= SHORT_WORD or misses[meant.word] > 1  # mW is not MW
+        if meant.kind == "spelling" and counts[word] > 2 and misses[meant.word] == 1:
+            return False  # accidents vary; the same miss again and again is a value, as Gambia is beside Zambia
         letters = len(meant.word) / max(meant.edits, 1)
         company = misses[meant.word] > 1 or (len(suspects) >= 3 and letters >= SHORT_WORD)
-        return meant.kind == "style" or (len(suspects) >= unexplained and (company or letters >= LONG_WORD))
+        return len(suspects) >= unexplained and (company or letters >= LONG_WORD)
 
-    return {word for word, meant in suspects.items() if is_slip(meant)}
+    return {word: meant for word, meant in suspects.items() if is_slip(word, meant)}
+
+
+def _are_slips(slips: dict[str, Correction]) -> bool:
+    """Is it beyond doubt that the column is mistyped? Any one near miss may be a name, and so may several of one word.
+
+    Names differ by a letter changed or added (Maria, Mario, Marian). Swapped letters and a wrong case count for more.
+    """
+    if all(meant.kind == "style" for meant in slips.values()):
+        return bool(slips)
+    misses = Counter(meant.word for meant in slips.values())
+    fumbled = {
+        meant.word for word, meant in slips.items() if meant.kind == "style" or sorted(word) == sorted(meant.word)
+    }
+    return any(count >= (SEVERAL if word in fumbled else 2 * SEVERAL) for word, count in misses.items())
 
 
 def _dependencies(sample: Block, columns: list[Column]) -> Iterator[_Draft]:
@@ -170,13 +197,16 @@ def _dependencies(sample: Block, columns: list[Column]) -> Iterator[_Draft]:
         doubtful = found.strength < SURE_STRENGTH or levels[found.column][0] == 2
         if doubtful and votes @ dissent["foreign"].to_numpy() < votes.sum() / 3:
             continue
-        mistyped = bool(votes @ _misspelled(dissent) > MISTYPED * votes.sum())
+        slips = _misspelled(dissent) & dissent["foreign"].to_numpy()
+        mistyped = bool(votes @ slips > MISTYPED * votes.sum())
+        varied = dissent["value"].filter(slips).n_unique() >= 2 * SEVERAL
         if (found.column, found.key) in pairs and levels[found.key] > levels[found.column] and not mistyped:
             continue  # of two columns that settle each other, the one with more values has the wrong ones
         settled.add(found.column)
         name = f"{found.column} follows from {found.key}"
-        draft = _Draft("dependency", {"name": name, "given": [found.key], "column": found.column, "repair": mistyped})
-        yield draft if mistyped else replace(draft, notes=("With `repair = true`, each group's majority wins.",))
+        repair = mistyped and varied
+        draft = _Draft("dependency", {"name": name, "given": [found.key], "column": found.column, "repair": repair})
+        yield draft if repair else replace(draft, notes=("With `repair = true`, each group's majority wins.",))
 
 
 def _misspelled(dissent: pl.DataFrame) -> Mask:
