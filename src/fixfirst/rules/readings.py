@@ -16,6 +16,7 @@ from fixfirst.rules.functions import Kind, Value
 from fixfirst.rules.sql import identifier, literal
 from fixfirst.rules.view import Formula, View
 from fixfirst.tables.names import listed
+from fixfirst.tables.numbers import read_amount
 from fixfirst.tables.schema import ROW, Column, Schema
 
 NOUNS: dict[Kind, str] = {"number": "a number", "text": "text", "date": "a date", "truth": "a condition"}
@@ -86,14 +87,14 @@ def converted(values: pl.Series, kind: Kind, to: Kind, style: Column = PLAIN) ->
 
 
 def _numbers(text: pl.Series, style: Column) -> pl.Series:
-    """The table's reader says what number a cell is, as a double. The cell then gives the digits that this lacks."""
+    """A cell with more digits than a double keeps is read again, in full."""
     doubles = replace(style, role="number").read(text)
 
     def in_full(rows: pl.Series) -> pl.Series:
-        digits = text.filter(rows).str.replace_all(f"[^0-9{style.decimal}]", "").str.replace(",", ".")
-        digits = ("-" + digits).zip_with(doubles.filter(rows) < 0, digits)
-        agrees = (digits.cast(pl.Float64, strict=False) == doubles.filter(rows)).fill_null(False)
-        return digits.zip_with(agrees, doubles.filter(rows).cast(pl.String))
+        cells = text.filter(rows)
+        dressed = cells.cast(pl.Float64, strict=False).ne_missing(doubles.filter(rows))
+        amounts = [read_amount(cell, (style.decimal, ".", ",")) for cell in cells.filter(dressed)]
+        return redone(cells, dressed, lambda _: pl.Series([amount and str(amount.value) for amount in amounts]))
 
     long = (text.str.len_bytes() > DOUBLE_DIGITS) & doubles.is_not_null()
     return arithmetic.from_text(redone(doubles.cast(pl.String), long, in_full))
