@@ -156,8 +156,8 @@ def _of_clock(part: str) -> Signature:
     return Signature(("date",), "number", lambda date: from_double(getattr(date.struct["clock"].dt, part)()))
 
 
-def _comparison(build: Callable[..., pl.Series], count: int = 2) -> Signature:
-    return Signature(("same", "same", "same")[:count], "truth", build)
+def _comparison(build: Callable[..., pl.Series], takes: tuple[Slot, ...] = ("same", "same")) -> Signature:
+    return Signature(takes, "truth", build)
 
 
 RELATIONS = {
@@ -180,7 +180,9 @@ OPERATORS: dict[str, Signature] = {
     "not": Signature(("truth",), "truth", operator.invert),
     "is": _comparison(_is),
     "is not": _comparison(lambda left, right: ~_is(left, right)),
-    "between": _comparison(lambda x, low, high: _compare(operator.ge, x, low) & _compare(operator.le, x, high), 3),
+    "between": _comparison(
+        lambda x, low, high: _compare(operator.ge, x, low) & _compare(operator.le, x, high), ("same", "same", "same")
+    ),
     "in": Signature(("same",), "truth", _in, repeats=True),
     "like": Signature(("text", "fixed text", "fixed text"), "truth", partial(_like, "s"), optional=1),
     "ilike": Signature(("text", "fixed text", "fixed text"), "truth", partial(_like, "is"), optional=1),
