@@ -59,7 +59,7 @@ def review(page: Page, truth, answers: int, pace: float) -> float:
         page.wait_for_timeout(1000 * pace)
         row = int(page.locator("#grid tr[aria-selected=true]").get_attribute("data-row"))
         if count % 7 == 0:  # second thoughts
-            for key in "szpaap":
+            for key in ("s", "Enter", "Control+z", "p", "ArrowUp", "a", "a", "Escape"):
                 page.keyboard.press(key)
                 page.wait_for_timeout(150)
         review_row(page, [str(cell) for cell in truth.row(row)])

@@ -76,6 +76,17 @@ def test_a_word_typed_at_a_cell_is_an_edit_whatever_its_letters_stand_for(review
     assert (site.loop.verdicts(), site.loop.decisions(), site.loop.counts().reviewed) == before
 
 
+def test_a_word_typed_at_a_read_only_cell_does_nothing(reviewer, scripted):
+    site = reviewer.visit(scripted(check=["town"]))
+    reviewer.press("ArrowDown End")
+    for word in ("Madrid", "las vegas"):
+        reviewer.type(word)
+        reviewer.press("Enter")
+    reviewer.press("s Enter")
+    reviewer.reviewed(1)
+    assert site.loop.verdicts() == {1: "skip"}
+
+
 def test_no_letter_saves_a_row_however_slowly_it_is_typed(reviewer, scripted):
     site = reviewer.visit(scripted())
     reviewer.press("d s v d")

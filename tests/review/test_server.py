@@ -116,6 +116,15 @@ def test_an_example_shows_what_its_cell_now_holds(scripted):
     assert (fault.instances[-1].cells[0].now, fault.instances[-1].words, fault.changed) == ("Leds", "not changed", 0)
 
 
+def test_a_large_table_is_read_only_for_its_examples(scripted, monkeypatch):
+    monkeypatch.setattr("fixfirst.loop.job.SAMPLE_ROWS", 12)
+    site = scripted()
+    (fault,) = site.loop.account().faults
+    assert fault.tally[1][0].startswith("about")
+    assert {instance.cells[0].now for instance in fault.instances} == {"Leeds", "York"}
+    assert "<b>9</b> repaired in the export" in site.loop.report().html
+
+
 def test_a_pattern_with_no_example_has_no_card(scripted):
     site = scripted(repairs={"Lodnon": "London"})
     assert len(site.loop.patterns()) == 1

@@ -78,11 +78,11 @@ function press(event) {
   if (document.querySelector("dialog[open], :popover-open") || ["Shift", "CapsLock"].includes(key)) return false;
   if (repeat && !key.startsWith("Arrow")) return key.length === 1 || name !== undefined;
   const amongPatterns = target.closest("#patterns") && !amidWord();
-  if ([...key].length === 1 && key !== " " && name !== "help" && activeRow() && !amongPatterns) {
+  if ([...key].length === 1 && (key !== " " || amidWord()) && name !== "help" && activeRow() && !amongPatterns) {
     typeOrRun(event.key, name, () => run(name));
     return true;
   }
-  endWord();
+  if (endWord() && key === "Enter") return true; // it was meant for the word, not the row
   if (target.closest("button, summary") && (key === "Enter" || key === " ")) return false;
   if (target.closest("#patterns") && !(name in GROUPS.Anywhere)) return patternKey(key);
   if (name) run(name);

@@ -11,11 +11,13 @@ import { activeRow, rows, store } from "./store.js";
 const WORD_GAP_MS = 1000; // letters further apart are separate commands
 const UNDO_WAIT_MS = 400; // undo can withdraw an answer, so it first waits to see whether a word follows
 
-let run = null; // {text, time, at, column, mark, movedOn}: the letters that have just run as commands
+let run = null; // {text, time, at, column, mark, movedOn, refused}: the letters that have just run as commands
 let waiting = null; // {timer, act}
 
 /** In a column of y and n, or of grades, a letter is a value. */
 const holdsLetters = () => rows().some(({ cells }) => /^[a-z]$/.test(cells[store.column] ?? ""));
+
+const begin = () => ({ text: "", at: store.at, column: store.column, mark: mark() });
 
 function flush() {
   const { timer, act } = waiting ?? {};
@@ -24,10 +26,12 @@ function flush() {
   act?.();
 }
 
-/** Any other key, or a click, ends the word. */
+/** Any other key, or a click, ends the word. Says whether it was one that a read-only cell refused. */
 export function endWord() {
+  const refused = amidWord() && run.refused;
   run = null;
   flush();
+  return refused;
 }
 
 function editWith(typed) {
@@ -39,13 +43,13 @@ function editWith(typed) {
     moveTo(run.at, run.column);
   }
   const word = (run?.text ?? "") + typed;
-  run = null;
   edit(word);
+  run = store.editing ? null : { ...begin(), text: word, time: Date.now(), refused: true };
 }
 
 /** Could these be two commands in a row? After A, K or X has moved on to the next doubt, that cell's keys are due. */
 function follows(typed, command) {
-  if (["drop", "unsure"].includes(command)) return false;
+  if (run.refused || ["drop", "unsure"].includes(command)) return false;
   if (command === "undo" || typed === run.text.at(-1)) return true;
   return run.movedOn && (command !== undefined || /[\d.-]/.test(typed));
 }
@@ -56,10 +60,10 @@ export function typeOrRun(typed, command, act) {
   if (run ? !follows(typed, command) : holdsLetters()) return editWith(typed);
   if (command === undefined) {
     endWord();
-    return edit(typed);
+    return editWith(typed);
   }
   flush();
-  run ??= { text: "", at: store.at, column: store.column, mark: mark() };
+  run ??= begin();
   const [column, before] = [store.column, mark()];
   if (command === "undo") waiting = { act, timer: setTimeout(endWord, UNDO_WAIT_MS) };
   else act();
