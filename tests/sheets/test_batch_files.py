@@ -1,6 +1,8 @@
+import contextlib
 import csv
 import shutil
 import subprocess
+import warnings
 
 import numpy as np
 import openpyxl
@@ -8,7 +10,7 @@ import polars as pl
 import pytest
 
 from fixfirst import Loop, Rules
-from fixfirst.errors import AnswerError, TableError
+from fixfirst.errors import AnswerError, FixfirstError, TableError
 from fixfirst.sheets import read_batch, write_batch
 
 AWKWARD = {
@@ -152,7 +154,8 @@ def test_respelling_is_no_correction_and_hides_none(loop, tmp_path, habits, type
         return [dict(sorted(line.items())) for line in reversed(lines)]
 
     edit_csv(tmp_path / "b.csv", respell)
-    reply = read_batch(loop, tmp_path / "b.csv")
+    with pytest.warns(match="as a spreadsheet respells") if habits else contextlib.nullcontext():
+        reply = read_batch(loop, tmp_path / "b.csv")
     assert reply["_row"].to_list() == [4]
     assert corrections(loop, reply) == {(4, name): text for name, text in meant.items()}
 
@@ -174,6 +177,7 @@ def test_a_correction_that_looks_like_a_respelling_counts(tmp_path, usual, stray
     assert corrections(loop, read_batch(loop, tmp_path / "b.csv")) == {(0, "x"): mended}
 
 
+@pytest.mark.filterwarnings("ignore:.*as a spreadsheet respells")
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice (soffice) is not installed")
 def test_a_save_by_libreoffice_changes_nothing(loop, tmp_path):
     def save(kind, *files):
@@ -247,3 +251,77 @@ def test_a_formula_that_failed_is_no_answer(loop, tmp_path):
     book.worksheets[0]["B3"] = "skip"
     book.save(tmp_path / "b.xlsx")
     assert loop.submit(read_batch(loop, tmp_path / "b.xlsx")).skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("usual", "stray", "mended"),
+    [
+        ("1037", "1,200", "1200"),
+        ("1,037", "1200", "1,200"),
+        ("$5.10", "7.25", "$7.25"),
+        ("12", "12.0", "12"),
+        ("2024-02-01", "3/14/24", "2024-03-14"),
+        ("09:15", "10:30 PM", "22:30"),
+        ("TRUE", "true", "TRUE"),
+    ],
+)
+def test_a_stray_spelling_that_is_mended_counts_in_an_answered_row(tmp_path, usual, stray, mended):
+    cells = [stray, usual, *(usual[:-1] + digit if usual[-1].isdigit() else usual for digit in "345678")]
+    loop = start(pl.DataFrame({"x": cells, "z": range(8), "y": ["a", "b"] * 4}), "y")
+    write_batch(loop, [0], tmp_path / "b.csv")
+    edit_csv(tmp_path / "b.csv", lambda lines: [lines[0] | {"x": mended}])
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        assert read_batch(loop, tmp_path / "b.csv").height + len(told) == 1
+    assert corrections(loop, read_batch(loop, tmp_path / "b.csv", all_checked=True)) == {(0, "x"): mended}
+
+
+def test_a_change_is_typed_if_a_cell_like_it_was_left_alone(loop, tmp_path):
+    write_batch(loop, ROWS, tmp_path / "b.csv")
+    edit_csv(tmp_path / "b.csv", lambda lines: [lines[0] | {"price": "1.1", "zip": "1234"}, *lines[1:]])
+    assert corrections(loop, read_batch(loop, tmp_path / "b.csv")) == {(0, "price"): "1.1", (0, "zip"): "1234"}
+
+
+def test_an_old_file_undoes_no_later_answer(loop, tmp_path):
+    def submit(*changes):
+        edit_csv(tmp_path / "b.csv", lambda lines: [line | change for line, change in zip(lines, changes, strict=True)])
+        return loop.submit(read_batch(loop, tmp_path / "b.csv"))
+
+    write_batch(loop, [0, 2, 3], tmp_path / "b.csv")
+    submit({"age": "30.0"}, {"_answer": "ok"}, {"_answer": "drop"})
+    loop.submit(pl.DataFrame({"_row": [0, 2, 3], "_answer": ["ok", "drop", "ok"], "age": [31, 1, 33]}))
+    position = loop.position
+    with pytest.warns(match="corrected since"):
+        assert (submit({}, {}, {}).saved, loop.position) == (0, position)
+    with pytest.warns(match="corrected since"):
+        submit({"city": "Bath"}, {}, {})
+    assert loop.cells([0], answered=True).select("age", "city").row(0) == ("31", "Bath")
+    loop.undo([0, 2, 3])
+    assert submit({}, {}, {}).saved == 3
+    submit({"age": loop.cells([0])["age"][0]}, {}, {})  # a second thought in the file itself
+    assert loop.cells([0], answered=True)["age"].equals(loop.cells([0])["age"])
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_nothing_overwrites_answers_that_were_not_submitted(loop, tmp_path, ending):
+    write_batch(loop, ROWS, path := tmp_path / f"b.{ending}")
+    if ending == "csv":
+        edit_csv(path, lambda lines: [lines[0] | {"_answer": "drop"}])
+    else:
+        book = openpyxl.load_workbook(path)
+        book.worksheets[0]["B2"] = "drop"
+        book.save(path)
+    for write in (loop.export, lambda path: write_batch(loop, [9], path), start(table(1), "city").export):
+        with pytest.raises(FixfirstError, match="not submitted"):
+            write(path)
+    assert loop.submit(read_batch(loop, path)).dropped == 1
+    write_batch(loop, [9], path)
+
+
+def test_a_formula_with_no_saved_value_clears_no_cell(loop, tmp_path):
+    write_batch(loop, ROWS, tmp_path / "b.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "b.xlsx")
+    book.worksheets[0]["C3"] = "=250/10"
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(AnswerError, match="no saved values"):
+        read_batch(loop, tmp_path / "b.xlsx")

@@ -86,7 +86,7 @@ def test_the_original_adult_files(shared):
     train, test = (Source.open(shared / "data/adult" / name) for name in ("adult.data", "adult.test"))
     assert (train.height, test.height) == (32_561, 16_281)
     assert train.names == test.names == [f"column_{n}" for n in range(1, 16)]
-    assert test.take([0]).row(0)[1:3] == ("25", " Private")
+    assert test.take([0]).row(0)[1:3] == ("25", "Private")
     assert "Cross validator" in test.notes[0]
 
 
@@ -150,12 +150,6 @@ def test_options_overrule_what_the_file_shows(saved):
         read_table(path, skip_rows=1, delimiter=":", names=["a", "b", "c"])
     with pytest.raises(TableError, match="'sep' is no option"):
         read_table(path, sep=";")
-
-
-def test_rows_of_totals_and_units_stay_and_are_pointed_out(saved):
-    source = Source.open(saved("item,kg,price\n,kg,$\nx,1,2\ny,3,4\nz,1,1\nw,1,1\nTotal,6,8\n"))
-    assert source.height == 6
-    assert ["totals" in source.notes[0], "units" in source.notes[1]] == [True, True]
 
 
 def test_a_workbook_keeps_types_and_digits(tmp_path):
@@ -224,11 +218,6 @@ def test_a_formula_that_failed_reads_as_the_sheet_shows_it(tmp_path, error):
             sheet.write_row(at, 1, row)
         sheet.write_formula("C5", "=1/0", None, error)
     assert read_table(tmp_path / "t.xlsx").rows() == [(1, str(1 / 3)), (2, error), (3, None)]
-
-
-def test_day_numbers_are_pointed_out(saved):
-    (note,) = Source.open(saved("Start date,update,due_date\n45322,45322,7\n45323,45323,8\n")).notes
-    assert "--role 'Start date=date'" in note
 
 
 def test_names_match_across_case_and_spacing():

@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from fixfirst import Loop
 from fixfirst.errors import TableError
 from fixfirst.tables.frames import as_block
 from fixfirst.tables.roles import infer_schema
@@ -193,3 +194,62 @@ def test_adult_as_it_comes(shared):
     schema = infer_schema(sample, target="column_15")
     assert [c.name[7:] for c in schema.columns if c.role == "number"] == ["1", "3", "5", "11", "12", "13"]
     assert values(schema, sample, "column_2").count(None) == 1836
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "noted"),
+    [
+        ("Start date", "date", True),
+        ("created_at", "date", True),
+        ("year_to_date", "number", True),
+        ("n", "number", True),
+    ],
+)
+def test_day_numbers_are_dates_if_so_named(tmp_path, name, role, noted):
+    (tmp_path / "t.csv").write_text(f"{name},pay\n45322,30000\n45323,52000\n45000,41000\n")
+    loop = Loop(tmp_path / "t.csv")
+    assert [column.role for column in loop.schema.columns] == [role, "number"]
+    assert ["day numbers" in note for note in loop.source.notes] == [noted]
+
+
+def test_a_day_number_among_dates_is_a_date():
+    assert values(*infer({"d": ["45322", *map(str, DAYS)]}), "d")[0] == datetime(2024, 1, 31)
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda wait: wait, str, lambda wait: str(pd.Timedelta(wait)), lambda wait: pd.Timedelta(wait).isoformat()]
+)
+def test_durations_are_seconds(spell):
+    seconds = dice.integers(-9000, 900_000, N).tolist()
+    schema, sample = infer({"wait": [spell(timedelta(seconds=n)) for n in seconds]})
+    assert (schema["wait"].role, values(schema, sample, "wait")) == ("number", seconds)
+    assert schema["wait"].read(schema["wait"].spell(pl.Series([90.5, None]))).to_list() == [90.5, None]
+
+
+@pytest.mark.parametrize("spell", [list, lambda vector: str(vector.tolist()), str])
+def test_vectors(spell):
+    vectors = dice.normal(size=(N, 24)).round(3)
+    schema, sample = infer({"v": [spell(vector) for vector in vectors]})
+    assert (schema["v"].role, values(schema, sample, "v")) == ("vector", vectors.tolist())
+    junk = pl.Series(["[1, 2]", "none", None, str([float("nan")] * 24), str(["a"] * 24)])
+    assert schema["v"].read(junk).to_list() == [None] * 5
+    assert infer({"v": [list(range(n % 5)) for n in range(N)]})[0]["v"].role != "vector"
+
+
+def test_a_frame_and_its_csv_are_the_same_rows(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "member": dice.random(N) < 0.5,
+            "zip": dice.choice(["00501", "02139", "10001"], N),
+            "store_id": dice.choice([1.0, 2.0, np.nan], N),
+            "day": pd.to_datetime(DAYS),
+            "term": pd.to_datetime(dice.choice(["2024-01-01", "2024-07-01"], N)),
+            "wait": pd.to_timedelta(dice.integers(0, 10**6, N), unit="s"),
+        }
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    forms = [frame, tmp_path / "t.csv", pd.read_csv(tmp_path / "t.csv")]
+    for known in forms:
+        columns = infer_schema(Source.open(known).sample(), roles={"term": "category"}).columns
+        first, *others = (as_block(new, columns).select(column.values() for column in columns) for new in forms)
+        assert all(other.equals(first) for other in others)

@@ -2,19 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fixfirst.cli.arguments import Args, Commands, add_reading, open_work, reading, whole_number
 from fixfirst.cli.cleaners import load_cleaner
 from fixfirst.cli.inspecting import show_status
 from fixfirst.cli.outputs import check_outputs
-from fixfirst.cli.terminal import aside, command_line, hint, say, say_json, say_paragraph, working
+from fixfirst.cli.terminal import aside, hint, say, say_json, say_paragraph, working
 from fixfirst.cli.wording import counted, figures
-from fixfirst.errors import FixfirstError, WorkError
+from fixfirst.errors import WorkError
 from fixfirst.status import Status
-
-if TYPE_CHECKING:
-    from fixfirst.loop import Loop
 
 
 def register(commands: Commands) -> None:
@@ -49,12 +45,13 @@ def next_batch(args: Args) -> None:
     """
     with working("Choosing rows"):
         from fixfirst.sheets import write_batch
+        from fixfirst.sheets.incoming import keep_unsubmitted
 
         loop = open_work(args)
         if args.out.suffix.lower() not in (".xlsx", ".csv", ".tsv"):
             raise WorkError(f"A batch is written as .xlsx, .csv or .tsv, and {args.out} is none of them.")
-        check_outputs(loop, tables=[args.out])
-        _keep_unsubmitted(loop, args.out)
+        check_outputs(loop, tables=[args.out], batch=True)
+        keep_unsubmitted(loop, args.out)
         waiting = [row for batch in loop.outstanding() for row in batch.waiting]
         batch = loop.rows(waiting) if args.waiting else loop.next_batch(args.rows)
         if len(batch):
@@ -68,29 +65,6 @@ def next_batch(args: Args) -> None:
         say_paragraph(f"Still waiting from earlier batches: {counted(earlier, 'row')}. --waiting writes them again.")
     if len(batch):
         hint("Correct the wrong cells, put ok under _answer where a row is right, then", "submit", args.dir, args.out)
-
-
-def _keep_unsubmitted(loop: "Loop", path: Path) -> None:
-    """Refuse to replace a reviewer's edits, or a file that is no batch at all."""
-    from fixfirst.sheets import read_batch
-
-    if not path.exists():
-        return
-    try:
-        answers = read_batch(loop, path)
-    except FixfirstError:
-        raise WorkError(f"{path} exists, and cannot be read as a batch of this work. Name another file.") from None
-    verdicts, unsubmitted = loop.verdicts(), []
-    for given, saved in zip(answers.to_dicts(), loop.cells(answers, answered=True).to_dicts(), strict=True):
-        verdict = (given["_answer"] or "ok").lower()
-        edited = verdict == "ok" and any(given[name] != saved[name] for name in loop.check if name in given)
-        if edited or verdicts.get(given["_row"]) != verdict:
-            unsubmitted.append(given["_row"])
-    if unsubmitted:
-        raise WorkError(
-            f"{path} has answers to {counted(len(unsubmitted), 'row')} that were not submitted. Save them with "
-            f"`{command_line('submit', loop.dir, path)}`, or name another file."
-        )
 
 
 def submit(args: Args) -> None:

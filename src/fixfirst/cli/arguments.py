@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 Args = argparse.Namespace
 Command = Callable[[Args], int | None]
 
-ROLES = ("number", "category", "date", "text", "id", "ignored")
-_READING = ("delimiter", "encoding", "header", "skip_rows", "names", "sheet")
+ROLES = ("number", "category", "date", "text", "vector", "id", "ignored")
+_READING = ("delimiter", "encoding", "header", "skip_rows", "skip_footer", "names", "sheet", "quotes", "short_rows")
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,6 +77,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     group.add_argument("--names", type=_names, metavar="A,B", help="names for the columns, or a .names file")
     group.add_argument("--skip-rows", type=whole_number(0), metavar="N", help="lines to pass over at the top")
+    group.add_argument("--skip-footer", type=whole_number(0), metavar="N", help="lines to leave out at the bottom")
+    group.add_argument("--short-rows", action="store_true", default=None, help="a row may lack its last cells")
+    group.add_argument("--quotes", action=argparse.BooleanOptionalAction, help="whether double quotes enclose cells")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 

@@ -1,7 +1,6 @@
 """`export` and `predict`: what the work has come to, as files."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +50,10 @@ def export(args: Args) -> None:
         raise WorkError("Say what to write: -o FILE for the cleaned table, or --changes, --report, --model or --rules.")
     check_new_rule_file(args.rules, args.force)
     with working("Learning") as doing:
+        from fixfirst.tables.write import check_page
+
+        if args.report is not None:
+            check_page(args.report)
         loop = open_work(args)
         check_outputs(loop, [args.cleaned, args.changes], [args.report, args.model, args.rules])
         writers = _writers(loop, given(args, "confidence"))
@@ -64,7 +67,8 @@ def export(args: Args) -> None:
 
 
 def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Path], object]]:
-    from fixfirst.tables.write import atomic, write_table
+    from fixfirst.tables.spreadsheets import write_result
+    from fixfirst.tables.write import atomic
 
     def write_model(path: Path) -> None:
         import joblib
@@ -85,7 +89,7 @@ def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Pa
         "model": write_model,
         "rules": write_rules,
         "cleaned": lambda path: loop.export(path, **sureness),
-        "changes": lambda path: write_table(loop.changes(**sureness), path),
+        "changes": lambda path: write_result(loop.changes(**sureness), path, loop.source.origin.layout),
         "report": lambda path: loop.report(path, **sureness),
     }
 
@@ -99,15 +103,14 @@ def predict(args: Args) -> None:
         fixfirst predict work new.csv -o predictions.csv
     """
     with working("Predicting"):
-        from fixfirst.tables.write import write_frames
+        from fixfirst.tables.spreadsheets import write_result
 
         loop = open_work(args)
         source = open_table(args)
         for owner in (source, loop):
             check_outputs(owner, tables=[args.out])
         rows = source.frame()
-        layout = replace(source.origin.layout, headers=(), headed=True)  # the new columns need their names
-        write_frames([rows.with_columns(**_predictions(loop.pipeline, rows))], args.out, layout)
+        write_result(rows.with_columns(**_predictions(loop.pipeline, rows)), args.out, source.origin.layout)
     if args.json:
         say_json({"file": args.out, "rows": source.height})
     else:

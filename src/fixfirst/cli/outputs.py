@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 Output = str | Path | None  # None: not asked for
 
 
-def check_outputs(owner: "Loop | Source", tables: Sequence[Output] = (), others: Sequence[Output] = ()) -> None:
+def check_outputs(
+    owner: "Loop | Source", tables: Sequence[Output] = (), others: Sequence[Output] = (), batch: bool = False
+) -> None:
     """Each has a folder to go in and a name of its own, and none is the table that was read or the saved work."""
     from fixfirst.tables.write import file_format
 
     taken = set()
     for output in filter(None, (*tables, *others)):
-        owner.protect(output)
+        owner.protect(output, batch=batch)
         path = Path(output)
         if output in tables and path.suffix:
             file_format(output)

@@ -56,13 +56,13 @@ def check(args: Args) -> int:
     """
     with working(f"Checking {args.table}"):
         from fixfirst.rules import Rules
-        from fixfirst.tables.write import write_table
+        from fixfirst.tables.spreadsheets import write_result
 
         rules, source = Rules.load(args.rules), open_table(args)
         check_outputs(source, tables=[args.out])
         findings = rules.check(source, **_meanings(args))
         if args.out is not None:
-            write_table(findings.cells, args.out)
+            write_result(findings.cells, args.out, source.origin.layout)
         warnings = findings.warnings
     if args.json:
         cells = {"cells": findings.cells.to_dicts()} if args.out is None else {"file": args.out}
@@ -98,13 +98,13 @@ def repair(args: Args) -> None:
     """
     with working(f"Repairing {args.table}"):
         from fixfirst.rules import Rules
-        from fixfirst.tables.write import write_table
+        from fixfirst.tables.spreadsheets import write_result
 
         rules, source = Rules.load(args.rules), open_table(args)
         check_outputs(source, tables=[args.out, args.changes])
         rules.export(source, args.out, **_meanings(args))
         if args.changes is not None:
-            write_table(rules.changes(source, **_meanings(args)), args.changes)
+            write_result(rules.changes(source, **_meanings(args)), args.changes, source.origin.layout)
     if args.json:
         say_json({"repaired": args.out} | given(args, "changes"))
         return

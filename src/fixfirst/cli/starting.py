@@ -1,7 +1,10 @@
 """`start` and `review`: from a table to a work folder, and to the page."""
 
 import argparse
+import json
+import re
 import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -154,7 +157,12 @@ def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
 def _default_folder(table: str) -> Path:
     """In the current folder, since the table's own may be shared or read-only."""
     plain = [part for part in Path(table).parts if not set(part) & set("*?[")]
-    stem = plain[-1].partition(".")[0] if plain else ""
+    name = plain[-1] if plain else ""
+    stem = re.sub(r"(\.[A-Za-z]\w*)?\.(gz|bz2|xz|zst|zip)$|\.[A-Za-z]\w*$", "", name, flags=re.IGNORECASE)
+    short = Path(f"{name.partition('.')[0]}.fixfirst")  # where work on this very table may have been begun
+    with suppress(OSError, ValueError, KeyError):
+        if json.loads((short / "input/table.json").read_bytes())["origin"]["name"] == name:
+            return short
     return Path(f"{stem or 'table'}.fixfirst")
 
 

@@ -1,8 +1,12 @@
 """The work folder: the journal, and a copy of the table. It holds data only, never code or the name of any."""
 
 import json
+import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.errors import FixfirstError, WorkError
@@ -10,18 +14,23 @@ from fixfirst.journal import Journal
 from fixfirst.journal.store import FILE
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
+from fixfirst.tables import store
+from fixfirst.tables.dates import SERIAL
+from fixfirst.tables.durations import SECONDS
 from fixfirst.tables.locations import PathLike, located, overlaps
+from fixfirst.tables.roles import with_spellings
+from fixfirst.tables.schema import ROW, Column, Schema
 from fixfirst.tables.source import Source
 
 INPUT = "input"
 
 
-def begin(job: Job, folder: Path | None) -> Journal:
+def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
     """A journal for the job. A folder that holds this very job is resumed, so that a script can be run twice."""
     if folder is None:
         journal = Journal(None)
         journal.begin({}, lambda: None)
-        return journal
+        return job, journal
     stored = {
         "table": job.source.fingerprint,
         "rules": None if job.rules is None else job.rules.to_toml(),
@@ -42,12 +51,18 @@ def begin(job: Job, folder: Path | None) -> Journal:
         journal.begin(stored, keep_table)
     except OSError as error:
         raise WorkError(f"Cannot keep work in {folder}: {error.strerror or error}. Name another folder.") from error
-    if difference := _difference(journal.settings(), json.loads(json.dumps(stored))):
+    old, new = journal.settings(), json.loads(json.dumps(stored))
+    if old == new:
+        return job, journal
+    begun = resume(folder, engine)[0]
+    if difference := _difference(begun, job, old["rules"] == new["rules"], folder):
+        aim = "no target" if begun.schema.target is None else f"the target {begun.schema.target!r}"
         raise WorkError(
-            f"{folder} already holds work with {difference}. Go on with it through Loop.open or the other commands, "
-            "or name a new folder."
+            f"{folder} already holds work with {difference}: it was begun on {begun.source.name}, with {aim}. Go on "
+            f"with it by `fixfirst review {shlex.quote(str(folder))}` or Loop.open({str(folder)!r}), or name a new "
+            "folder (--dir)."
         )
-    return journal
+    return begun, journal
 
 
 def read(folder: Path) -> tuple[Journal, Settings, str | None, str]:
@@ -75,19 +90,72 @@ def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
             f"The table in {folder / INPUT} is not the one that was reviewed, so the answers would land on other "
             "rows. Restore the folder from a copy, or carry the answers to a new folder with `start --from`."
         )
-    return Job(source, settings, rules), journal
+    job = Job(source, settings, rules)
+    if source.origin.version == 1:  # whose settings have no spellings
+        columns = with_spellings({column.name: column for column in job.schema.columns}, job.sample)
+        job.settings = replace(settings, schema=replace(job.schema, columns=tuple(columns.values())))
+    return job, journal
 
 
 def protect(folder: Path | None, path: PathLike) -> None:
-    if folder is not None and any(overlaps(located(path), located(folder / own)) for own in (FILE, INPUT)):
-        raise WorkError(f"{path} is part of the saved work in {folder}. Choose another name.")
+    """Refuse a path in the saved work of this folder, or of any other."""
+    output = located(path)
+    others = [parent for parent in Path(output).parents if (parent / FILE).is_file()]
+    for work in filter(None, (folder, *others)):
+        if any(overlaps(output, located(work / own)) for own in (FILE, INPUT)):
+            raise WorkError(f"{path} is part of the saved work in {work}. Choose another name.")
 
 
-def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
-    if old["table"] != new["table"]:
+def _difference(old: Job, new: Job, same_rules: bool, folder: Path) -> str | None:
+    early = old.source.origin.version == 1
+    if old.source.fingerprint != new.source.fingerprint and not (
+        early and _read_otherwise(old.source, new.source, folder)
+    ):
         return "another table"
-    if old["rules"] != new["rules"]:
+    if not same_rules:
         return "other rules"
-    words = {"schema": "target, task or roles", "loss": "model", "estimator": "model"}
-    differing = [words.get(name, name) for name, value in new["settings"].items() if old["settings"][name] != value]
-    return f"other settings ({differing[0]})" if differing else None
+    if (old.schema.target, old.schema.task) != (new.schema.target, new.schema.task) or not _alike(
+        old.schema, new.schema, early
+    ):
+        return "other settings (target, task or roles)"
+    before, now = old.settings.to_json(), new.settings.to_json()
+    if old.schema.names != new.schema.names and len(old.settings.check) == len(old.schema.names):
+        before["check"] = tuple(new.schema.names)
+    differing = [name for name, value in now.items() if name != "schema" and before[name] != value]
+    words = {"loss": "model", "estimator": "model"}
+    return f"other settings ({words.get(differing[0], differing[0])})" if differing else None
+
+
+def _alike(old: Schema, new: Schema, early: bool) -> bool:
+    """A folder of version 1 keeps its roles where inference has since learned more."""
+
+    def same(before: Column, now: Column) -> bool:
+        learned = now.role == "vector" or now.unit == SECONDS or now.date_format == SERIAL or now.name.startswith("__")
+        return before == now or (early and (learned or before.role == now.role))
+
+    return all(map(same, old.columns, new.columns))
+
+
+def _read_otherwise(old: Source, new: Source, folder: Path) -> bool:
+    """Is it the same file? Version 1 kept spaces after commas, and took totals and further headers for rows."""
+    file = Path(new.origin.location or "")
+    if (
+        old.name != new.name
+        or not file.is_file()
+        or file.stat().st_mtime > (folder / INPUT / store.FACTS).stat().st_mtime
+    ):
+        return False
+    if len(old.names) != len(new.names) or old.files or new.files:
+        return False
+    before, now = (
+        pl.concat(part.load() for part in source.parts)
+        .drop(ROW)
+        .select(
+            pl.concat_str(
+                pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0").fill_null(""), separator="\x1f"
+            )
+        )
+        .to_series()
+        for source in (old, new)
+    )
+    return bool(now.is_in(before.implode()).all())

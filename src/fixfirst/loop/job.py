@@ -73,6 +73,7 @@ class Job:
             options["held_cells"] = 0  # however small the files, the workers read them
         source = Source.open(data, **options).on(mapper)
         sample = draw_sample(source, seed)
+        parsing.setdefault("decimal", source.origin.layout.decimal)
         schema = infer_schema(sample, **columns, **parsing)
         job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules)
         job.sample = sample

@@ -23,7 +23,7 @@ from fixfirst.loop.settings import loss_for, names, own_estimator
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.tables.cells import text_cells
-from fixfirst.tables.write import atomic
+from fixfirst.tables.write import atomic, check_page
 
 if TYPE_CHECKING:
     from fixfirst.estimators.repairer import Repairer
@@ -62,7 +62,7 @@ class Loop(Reviewing):
     ) -> None:
         columns = {"target": target, "task": task, "id": id, "ignore": names(ignore), "roles": roles}
         job = Job.plan(data, read or {}, columns, rules, engine, check=check, strategy=strategy, model=model, seed=seed)
-        self._attach(job, folder.begin(job, None if dir is None else Path(dir)))
+        self._attach(*folder.begin(job, None if dir is None else Path(dir), engine))
         self._estimator = own_estimator(model)
 
     @classmethod
@@ -153,9 +153,9 @@ class Loop(Reviewing):
         results = self._results()
         self.source.export(path, results.repairs(confidence), dropped_rows(results.state))
 
-    def protect(self, path: Location) -> None:
-        """Refuse a path for output that would overwrite the input or the saved work."""
-        self.source.protect(path)
+    def protect(self, path: Location, *, batch: bool = False) -> None:
+        """Refuse a path for output that would overwrite the input, saved work or, unless it is a `batch`, a batch."""
+        self.source.protect(path, batch=batch)
         folder.protect(self.dir, path)
 
     def training_set(self) -> tuple[Any, Any, Any]:
@@ -186,6 +186,7 @@ class Loop(Reviewing):
         from fixfirst.report import Facts, render
 
         if path is not None:
+            check_page(path)
             self.protect(path)
         with self.paused():
             results, checkpoints, changes = self._results(), self.checkpoints(), self._changes(confidence)

@@ -75,10 +75,11 @@ def _with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
 
 
 def list_changes(job: Job, repairs: Repairs, dropped: list[int], block: Block | None = None) -> pl.DataFrame:
-    """Of the whole table, or of one block. A dropped row has one line, with no column."""
+    """Of the whole table, or of one block. A dropped row has one line, with no column and "dropped" as new."""
     found = job.loaded.fold(_changes, repairs) if block is None else [repairs.changes(block)]
     cells = pl.concat(found).filter(~pl.col(ROW).is_in(dropped))
-    rows = pl.Series(ROW, dropped, pl.Int64).to_frame().with_columns(source=pl.lit("answer"), confidence=1.0)
+    rows = pl.Series(ROW, dropped, pl.Int64).to_frame()
+    rows = rows.with_columns(value=pl.lit("dropped"), source=pl.lit("answer"), confidence=1.0)
     changes = pl.concat([cells, rows], how="diagonal").sort(ROW, maintain_order=True)
     return changes.select(
         pl.col(ROW).alias("row"), "column", "old", pl.col("value").alias("new"), "source", "confidence"

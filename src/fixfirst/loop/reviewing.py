@@ -12,7 +12,7 @@ import polars as pl
 
 from fixfirst.errors import WorkError
 from fixfirst.journal import Journal
-from fixfirst.journal.events import Undone, Verdict
+from fixfirst.journal.events import Answer, Undone, Verdict
 from fixfirst.journal.state import Batch, State
 from fixfirst.loop.carrying import carried_answers
 from fixfirst.loop.desk import Desk
@@ -163,6 +163,17 @@ class Reviewing:
     def checked(self, row: int) -> dict[str, str | None]:
         """By column, the true values of this row that have been vouched for, as text."""
         return dict(self._journal.state().checked(row))
+
+    def past_answers(self, rows: Any) -> list[list[Answer]]:
+        """For each row, the answers that were given and not undone, the present one last."""
+        state, histories = self._journal.state(), []
+        for row in self._job.row_numbers(rows).tolist():
+            standing, history = state.standing.get(row), list[Answer]()
+            while standing is not None:
+                history.insert(0, standing.answer)
+                standing = standing.earlier
+            histories.append(history)
+        return histories
 
     def last_submitted(self) -> list[int]:
         """The rows whose answers `undo()` would withdraw."""

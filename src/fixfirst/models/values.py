@@ -25,7 +25,7 @@ def _extended(known: pl.Series, levels: pl.Series) -> pl.Series:
 
 def _coded(block: Block, column: Column, known: pl.Series | None) -> tuple[Ints, pl.Series]:
     """Codes and levels. Only the distinct cells are parsed."""
-    cells = block[column.name]
+    cells, column = block[column.name], replace(column, role="id") if column.role == "vector" else column
     distinct, at = distinct_cells(cells)
     meanings = column.read(distinct.to_frame().select(column.text()).to_series() if column.numeric else distinct)
     levels = meanings.drop_nulls().unique().sort()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from fixfirst.account import Fault
@@ -11,7 +10,7 @@ from fixfirst.loop import Loop
 from fixfirst.report.chart import caption, quality_chart
 from fixfirst.status import Status
 from fixfirst.tables.names import listed
-from fixfirst.tables.write import write_table
+from fixfirst.tables.spreadsheets import write_result
 
 
 def draw(loop: Loop, size: int) -> int:
@@ -33,7 +32,7 @@ def download(loop: Loop, kind: str, path: str) -> None:
     if kind == "cleaned":
         loop.export(path)
     elif kind == "changes":
-        write_table(loop.changes(), Path(path))
+        write_result(loop.changes(), path, loop.source.origin.layout)
     else:
         loop.report(path)
 

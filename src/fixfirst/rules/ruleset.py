@@ -140,6 +140,7 @@ def _open(table: Any, **options: Any) -> tuple[Source, Block, Schema]:
     meanings = {name: options.pop(name) for name in SCHEMA_OPTIONS if name in options}
     source = Source.open(table, **options)
     sample = source.take(np.unique(np.linspace(0, source.height - 1, ROLE_ROWS).astype(np.int64)))
+    meanings.setdefault("decimal", source.origin.layout.decimal)
     return source, sample, infer_schema(sample, **meanings)
 
 

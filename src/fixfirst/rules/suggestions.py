@@ -64,7 +64,7 @@ class _Draft:
 
 def suggest(table: Block, schema: Schema) -> str:
     sample = table[np.sort(np.argsort(lottery(0, "suggest", np.arange(table.height)))[:SAMPLE_ROWS])]
-    columns = [column for column in schema.columns if column.role != "ignored"]
+    columns = [column for column in schema.columns if column.role not in ("ignored", "vector")]
     drafts = [draft for column in columns if (draft := _for_column(table, sample, column))]
     texts, taken = [], set[str]()
     for draft in [*drafts, *_dependencies(sample, columns)]:

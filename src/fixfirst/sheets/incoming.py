@@ -1,24 +1,32 @@
 """Reading a batch file that a reviewer has had: sorted, trimmed, added to, and saved by any spreadsheet."""
 
+import shlex
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
-from fixfirst.errors import AnswerError
-from fixfirst.sheets.marks import GUIDE, KEY, restored, row_key, sheet_numbers
-from fixfirst.sheets.respelling import answered, ungarbled
+from fixfirst.errors import AnswerError, FixfirstError, WorkError
+from fixfirst.loop.replies import AnswerWarning
+from fixfirst.sheets.history import unsubmitted, without_outdated
+from fixfirst.sheets.marks import GUIDE, KEY, row_key, sheet_numbers
+from fixfirst.sheets.respelling import answered, ungarbled, usual_shape
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import row_numbers
-from fixfirst.tables.locations import PathLike
+from fixfirst.tables.locations import PathLike, files_at, located
 from fixfirst.tables.names import distinct_names, listed, matching
-from fixfirst.tables.read import WORKBOOKS, read_table
+from fixfirst.tables.read import WORKBOOKS, parse, read_bytes, read_options
 from fixfirst.tables.schema import ANSWER, ROW
+from fixfirst.tables.sheet_xml import Package
+from fixfirst.tables.spreadsheets import restored
 from fixfirst.tables.workbook import ERRORS
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop
 
+COMMON = 1000  # rows, which show how a column is written
 LEAST_TO_COMPARE = 3  # rows and columns, below which even a file with every cell changed may be honest answers
 
 
@@ -27,20 +35,61 @@ def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **option
 
     A row counts if it was edited or its `_answer` is filled; with `all_checked`, every row does.
     """
-    file, name = read_table(path, **{"header": True} | options), Path(path).name
+    reply, respelled = _read(loop, path, all_checked, options)
+    if respelled:
+        row, column, old, new = respelled[0]
+        warnings.warn(
+            f"In {Path(path).name}, {len(respelled):,} of the cells differ only as a spreadsheet respells them, and "
+            f"are no corrections: {old!r} came back as {new!r} under {column!r}, in {ROW} {row}. To make such a "
+            "change on purpose, use an xlsx batch or the review page.",
+            AnswerWarning,
+            stacklevel=2,
+        )
+    return without_outdated(loop, reply, Path(path))
+
+
+def keep_unsubmitted(loop: "Loop", path: PathLike) -> None:
+    """Refuse to replace a reviewer's edits, or a file that is no batch of this work."""
+    if not Path(path).expanduser().exists():
+        return
+    try:
+        rows = unsubmitted(loop, _read(loop, path, False, {})[0])
+    except FixfirstError:
+        raise WorkError(f"{path} exists, and cannot be read as a batch of this work. Name another file.") from None
+    if rows:
+        command = f"`{shlex.join(['fixfirst', 'submit', str(loop.dir), str(path)])}`" if loop.dir else "`submit`"
+        raise WorkError(
+            f"{path} has answers to {len(rows):,} row{'s' * (len(rows) > 1)} that were not submitted. Save them with "
+            f"{command}, or name another file."
+        )
+
+
+def _read(
+    loop: "Loop", path: PathLike, all_checked: bool, options: dict[str, Any]
+) -> tuple[pl.DataFrame, list[tuple[int, str, str, str]]]:
+    """The answers; and the row, the column and both texts of each difference that was taken for a respelling."""
+    name, raw = Path(path).name, read_bytes(files_at(located(path))[0])
+    file, layout = parse(raw, name, read_options({"header": True, "skip_footer": 0} | options))
     workbook = Path(path).suffix.lower() in WORKBOOKS
-    intact = workbook and _has_guide(path)
+    intact = workbook and GUIDE in Package(raw).sheets  # it has never been through CSV
+    if layout.place and (unsaved := [own for own in layout.place.uncalculated if own in loop.check]):
+        raise AnswerError(
+            f"In {name}, the formulas under {listed(unsaved)} have no saved values. Open the file in a spreadsheet and "
+            "save it, or type the values in. Nothing was saved."
+        )
     file = _own_columns(file, loop.schema.names, name)
     file = _answer_lines(file, name)
     rows = row_numbers(file[ROW])
     _check_rows(loop, rows, file.get_column(KEY, default=None), name)
 
     sent = loop.cells(rows.to_list())
-    cells = {}
+    readings, backs, top = {}, {}, loop.source.take(np.arange(min(loop.height, COMMON)))
     for column in (column for column in loop.schema.columns if column.name in file):
-        olds, news = sent[column.name], text_cells(file[column.name])
+        olds, backs[column.name] = sent[column.name], text_cells(file[column.name]).to_list()
         guarded = sheet_numbers(column, olds).is_null() & (intact and column.role != "date")  # a day is a day
-        cells[column.name] = answered(column, olds.to_list(), news.to_list(), guarded.to_list(), workbook)
+        shape = None if workbook else usual_shape(top.select(column.text()).to_series().drop_nulls().to_list())
+        readings[column.name] = answered(column, olds.to_list(), backs[column.name], guarded.to_list(), workbook, shape)
+    cells = {column: reading.cells for column, reading in readings.items()}
     reply = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
     changed = pl.DataFrame([reply[c].ne_missing(sent[c]) for c in cells])
     if KEY not in file:
@@ -55,23 +104,25 @@ def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **option
     vouched = ~verdicts.fill_null("").str.to_lowercase().is_in(["drop", "skip"])
     for checked in (c for c in loop.check if c in cells):
         _refuse_errors(reply[checked], changed[checked] & vouched, rows, name)
-    return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply]).filter(counts)
+    respelled = []
+    for checked in (c for c in loop.check if c in cells):
+        for at, tidier in readings[checked].respelled.items():
+            # Whoever answers a row has seen the cell as it came back. That alone does not show that anyone looked.
+            if tidier and counts[at]:
+                cells[checked][at] = backs[checked][at]
+            else:
+                respelled.append((rows[at], checked, sent[checked][at], backs[checked][at]))
+    reply = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
+    return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply]).filter(counts), [] if intact else respelled
 
 
 def _refuse_errors(cells: pl.Series, corrected: pl.Series, rows: pl.Series, name: str) -> None:
     """A look-up that failed is no correction, and does not say that the value is missing."""
-    if len(failed := (corrected & cells.is_in(list(ERRORS.values()))).arg_true()):
+    if len(failed := (corrected & cells.is_in(ERRORS)).arg_true()):
         raise AnswerError(
             f"In {name}, {ROW} {rows[failed[0]]} has the error {cells[failed[0]]} under {cells.name!r}. Put the value "
             f"there, clear the cell if it is truly missing, or put skip under {ANSWER!r}. Nothing was saved."
         )
-
-
-def _has_guide(path: PathLike) -> bool:
-    """A workbook that still has its second sheet has never been through CSV."""
-    import fastexcel
-
-    return GUIDE in fastexcel.read_excel(Path(path).expanduser()).sheet_names
 
 
 def _own_columns(file: pl.DataFrame, names: list[str], name: str) -> pl.DataFrame:

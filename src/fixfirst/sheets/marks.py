@@ -1,6 +1,5 @@
 """What the writer and the reader of a batch file agree on."""
 
-import re
 from hashlib import blake2b
 
 import polars as pl
@@ -12,9 +11,6 @@ KEY = "_key"
 HINTS = "_hints"  # in a CSV file, which has no colours or notes
 GUIDE = "How to answer"  # the second sheet
 
-_FORMULA = re.compile(r"'*\s*[=+@-]|'*[\t\r]")
-_NEGATIVE = re.compile(r"\s*-(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
-
 
 def row_key(fingerprint: str, row: int) -> str:
     """Ties a line of the file to its table and its `_row`. The first letter keeps it text in a spreadsheet."""
@@ -24,12 +20,3 @@ def row_key(fingerprint: str, row: int) -> str:
 def sheet_numbers(column: Column, cells: pl.Series) -> pl.Series:
     """The cells that go into a workbook as numbers, so that they sort as numbers. The others, null here, go as text."""
     return plain_numbers(cells if column.role == "number" else cells.clear(len(cells)))
-
-
-def defused(text: str) -> str:
-    """An apostrophe in front of whatever a spreadsheet would run as a formula when it opens a CSV file."""
-    return "'" + text if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
-
-
-def restored(text: str) -> str:
-    return text[1:] if text.startswith("'") and defused(text[1:]) == text else text

@@ -10,9 +10,12 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.journal.events import Verdict
-from fixfirst.sheets.marks import GUIDE, HINTS, KEY, defused, row_key, sheet_numbers
+from fixfirst.sheets.incoming import keep_unsubmitted
+from fixfirst.sheets.marks import GUIDE, HINTS, KEY, row_key, sheet_numbers
 from fixfirst.tables.locations import PathLike
+from fixfirst.tables.protection import is_batch
 from fixfirst.tables.schema import ANSWER, ROW
+from fixfirst.tables.spreadsheets import defused
 from fixfirst.tables.write import atomic
 from fixfirst.tables.xlsx import new_workbook, write_text
 
@@ -55,7 +58,9 @@ def write_batch(loop: "Loop", batch: Any, path: PathLike) -> None:
     ending = Path(path).suffix.lower()
     if ending not in (".xlsx", ".csv", ".tsv"):
         raise TableError(f"A batch is written as .xlsx, .csv or .tsv, and {path} is none of them.")
-    loop.protect(path)
+    loop.protect(path, batch=True)
+    if is_batch(path):
+        keep_unsubmitted(loop, path)
     cells = loop.cells(batch)
     notes: dict[int, dict[str, str]] = {row: {} for row in cells[ROW]}
     for proposal in loop.proposals(batch).iter_rows(named=True):

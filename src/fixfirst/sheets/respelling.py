@@ -5,20 +5,22 @@ its own way: 01234 as 1234, 1.10 as 1.1, a long id as 1.23457E+18, 2024-01-31 as
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 from unicodedata import normalize
 
 import polars as pl
 
 from fixfirst.errors import AnswerError
-from fixfirst.sheets.marks import restored
 from fixfirst.tables.dates import DAY_NUMBER, DAY_ZERO, parse_dates, read_dates
 from fixfirst.tables.moments import MONTH_OF, formats, read_moment
 from fixfirst.tables.numbers import read_amount, read_numbers
 from fixfirst.tables.schema import Column
+from fixfirst.tables.spreadsheets import restored
 
 Texts = Sequence[str | None]
 
@@ -27,7 +29,24 @@ _SIGNS = re.compile(r"[$€£¥%]")
 _HALF_DATE = re.compile(rf"\d\d?[-/]\d{{1,4}}|\d{{4}}-\d\d?|({'|'.join(MONTH_OF)})[- ]?\d+", re.IGNORECASE)
 
 
-def answered(column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], workbook: bool) -> list[str | None]:
+class Reading(NamedTuple):
+    cells: list[str | None]
+    respelled: dict[int, bool]  # by place: did it go from a stray spelling to the column's usual one?
+
+
+def usual_shape(values: Sequence[str]) -> str | None:
+    """The shape of most of the values."""
+    return next((shape for shape, n in Counter(map(_shape, values)).most_common(1) if n > len(values) / 2), None)
+
+
+def _shape(text: str) -> str:
+    """Without what depends on the value: its sign, and how many digits and groups of thousands it has."""
+    return re.sub(r"(?:,9)+", ",9", re.sub(r"\d+", "9", text.removeprefix("-")))
+
+
+def answered(
+    column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], workbook: bool, shape: str | None
+) -> Reading:
     """Each cell as it was sent if it has only been respelled, and otherwise the reviewer's text.
 
     A `guarded` cell went out and came back in a workbook's text cell, which nothing respells. `workbook`: the cells
@@ -39,12 +58,33 @@ def answered(column: Column, sent: Texts, back: Texts, guarded: Sequence[bool], 
     cells = [old if _same_text(old or "", new or "") else new for old, new in zip(sent, typed, strict=True)]
     differing = [at for at, new in enumerate(cells) if new and new != sent[at] and not guarded[at]]
     if not differing:
-        return cells
+        return Reading(cells, {})
     olds, news = [(sent[at] or "").strip() for at in differing], [(cells[at] or "").strip() for at in differing]
     habits = _Habits.of(column, olds, news, {len(old) for old in sent if old and old.isdecimal()}, workbook)
-    for at, old, new, respelled in zip(differing, olds, news, habits.respelled, strict=True):
-        cells[at] = sent[at] if respelled else habits.undone(column, new) or (new if sent[at] == old else cells[at])
-    return cells
+    # A program respells all cells of one look. If it left one alone, the change to another was typed.
+    spared = {_look(old) for old, new in zip(sent, back, strict=True) if old and old == new and not workbook}
+    respelled = {}
+    for at, old, new, explained in zip(differing, olds, news, habits.respelled, strict=True):
+        if not explained:
+            cells[at] = habits.undone(column, new) or (new if sent[at] == old else cells[at])
+        elif _look(old) not in spared or len(old) > KEPT_DIGITS or _number(old, column.decimal) is None:
+            cells[at], respelled[at] = (
+                sent[at],
+                _shape(new) == shape != _shape(old) and _means_the_same(column, old, new),
+            )
+    return Reading(cells, respelled)
+
+
+def _look(text: str) -> str:
+    return re.sub("[1-9]", "9", text)
+
+
+def _means_the_same(column: Column, old: str, new: str) -> bool:
+    """To the table, where `1E5` may be a code, `1.00` a version and 03/04 either day."""
+    if column.role in ("number", "date"):
+        before, after = column.read(pl.Series([old, new]))
+        return bool(before in (None, after))
+    return old.lower() == new.lower() or bool(_time(old))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,32 @@
 """From a column of any dtype to cells, and from a patch's text back to the column's dtype."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
 
 from fixfirst.arrays import Ints
+from fixfirst.errors import TableError
+from fixfirst.tables.durations import read_durations
 from fixfirst.tables.numbers import number_text
 
 EXACT = 2**53  # beyond this, Float64 skips integers
 TRUTH = {"true": True, "false": False, "1": True, "0": False}
-_DURATION = r"^(-?)P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?$"
+
+
+@contextmanager
+def handling(what: str, way_out: str) -> Iterator[None]:
+    """Turn the errors of polars and Arrow, which name no file or column, into one that does."""
+    try:
+        yield
+    except BaseException as error:  # a panic in Rust is no Exception
+        arrow = getattr(sys.modules.get("pyarrow"), "ArrowException", ())
+        if not isinstance(error, (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError, arrow)):
+            raise
+        raise TableError(f"{what} ({str(error).partition(chr(10))[0][:200]}). {way_out}") from None
 
 
 def holds_numbers(column: pl.Series) -> bool:
@@ -30,6 +46,14 @@ def number_cells(column: pl.Series) -> pl.Series:
 
 
 def text_cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column.clone()
+    way_out = "Convert it to numbers, text or dates within the years 1 to 9999, or leave it out."
+    with handling(f"The column {column.name!r} holds a value that cannot be read", way_out):
+        return _texts(column)
+
+
+def _texts(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if dtype.is_float():
         return pl.select(number_text(pl.lit(number_cells(column))).alias(column.name)).to_series()
@@ -91,15 +115,9 @@ def typed(texts: pl.Series, dtype: pl.DataType) -> pl.Series | None:
 
 
 def _durations(texts: pl.Series) -> pl.Series:
-    """From ISO 8601, as `text_cells` writes them: P1DT2H30M."""
-    if not texts.str.contains(_DURATION).all():
+    if (seconds := read_durations(texts)).count() < texts.count():
         raise pl.exceptions.InvalidOperationError("not a duration")
-    sign, *counts = texts.str.extract_groups(_DURATION).struct.unnest()
-    lengths = [
-        count.cast(pl.Float64).fill_null(0) * unit for count, unit in zip(counts, (86400, 3600, 60, 1), strict=True)
-    ]
-    micros = (pl.DataFrame(lengths).sum_horizontal() * 1e6).round() * sign.replace_strict({"-": -1, "": 1})
-    return micros.cast(pl.Int64).cast(pl.Duration("us")).rename(texts.name)
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")).rename(texts.name)
 
 
 def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -9,8 +9,11 @@ import numpy as np
 import polars as pl
 
 from fixfirst.errors import AnswerError, TableError
-from fixfirst.tables.cells import number_cells, text_cells, typed
+from fixfirst.tables.arrow_types import to_polars
+from fixfirst.tables.cells import TRUTH, number_cells, text_cells, typed
 from fixfirst.tables.dates import SERIAL, date_style, read_dates
+from fixfirst.tables.durations import SECONDS
+from fixfirst.tables.levels import as_spelt
 from fixfirst.tables.names import RESERVED, distinct_names, listed, matching
 from fixfirst.tables.numbers import number_style, read_numbers, usual_mark
 from fixfirst.tables.pandas_frames import from_pandas, is_pandas
@@ -32,6 +35,7 @@ def as_polars(data: Any, reserved: Sequence[str] = ()) -> pl.DataFrame:
     frame = data.collect() if isinstance(data, pl.LazyFrame) else data.clone()
     frame.columns = distinct_names(frame.columns, reserved)
     objects = [text_cells(column) for column in frame if column.dtype == pl.Object]  # which no file can hold
+    objects += [to_polars(c.to_frame().to_arrow()).to_series() for c in frame if "Extension(" in str(c.dtype)]
     return frame.with_columns(objects) if objects else frame
 
 
@@ -54,18 +58,23 @@ def as_block(data: Any, columns: Sequence[Column]) -> Block:
 
 def _new_cells(cells: pl.Series, column: Column, mark: str | None, unit: str | None) -> pl.Series:
     """Where the new rows write numbers or dates by other habits than the table did, they are given the table's."""
+    if column.numeric and column.role == "date" and not cells.dtype.is_numeric():
+        return _new_cells(cells, replace(column, numeric=False), mark, unit).cast(pl.Float64, strict=False)
     if column.numeric and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
         return number_cells(cells)
     texts, own = text_cells(cells), column
     if column.numeric:
-        return read_numbers(texts, mark or ".", unit)
-    if column.role == "number":
+        truths = texts.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
+        return read_numbers(texts, mark or ".", unit).fill_null(truths.cast(pl.Float64))
+    if column.role == "category":
+        return as_spelt(texts, column.spellings)
+    if column.role == "number" and column.unit != SECONDS:
         own = replace(column, decimal=mark or column.decimal, unit=column.unit or unit)
     elif column.role == "date":
         spelling, dayfirst = date_style(glance(texts), column.dayfirst)
         if dayfirst is None:
             refuse_two_way_dates(texts, "Write the dates as YYYY-MM-DD")
-        if spelling == SERIAL or dayfirst != column.dayfirst:
+        if SERIAL in (spelling, column.date_format) or dayfirst != column.dayfirst:
             own = replace(column, date_format=spelling, dayfirst=dayfirst)
     return texts if own == column else column.spell(own.read(texts)).fill_null(texts).rename(column.name)
 
@@ -105,12 +114,13 @@ def _numbers(column: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def _texts(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
     """A typed column has one spelling for each value, so that "True" confirms its "true"."""
-    if dtype not in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
+    if dtype not in (pl.Boolean, pl.Date, pl.Datetime, pl.Time, pl.Duration):
         return texts
     if (values := typed(texts, dtype)) is not None:
         return text_cells(values)
     spelled = pl.Series(texts.name, [_spelled(text, dtype) for text in texts], pl.String)
-    _refuse_junk(texts, spelled, {pl.Boolean: "true or false", pl.Time: "a time"}.get(dtype.base_type(), "a date"))
+    kinds = {pl.Boolean: "true or false", pl.Time: "a time", pl.Duration: "a duration, such as 1:30:00"}
+    _refuse_junk(texts, spelled, kinds.get(dtype.base_type(), "a date"))
     return spelled
 
 

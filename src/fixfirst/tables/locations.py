@@ -11,6 +11,11 @@ from fixfirst.errors import TableError
 
 PathLike = str | os.PathLike[str]
 PARQUET = (".parquet", ".pq", ".parq")
+_LOGS = {
+    "_delta_log": ("a Delta", "polars.read_delta"),
+    "metadata": ("an Iceberg", "polars.scan_iceberg"),
+    ".hoodie": ("a Hudi", "Spark"),
+}
 
 
 def is_url(location: str) -> bool:
@@ -68,7 +73,28 @@ def files_at(location: str) -> list[str]:
     tables = [file for file in found if file.lower().endswith(PARQUET) and file not in hidden]
     if not tables:
         raise TableError(f"There are no Parquet files at {location}. A table in any other format is one file: name it.")
+    _refuse_logged(location, tables[0])
     return sorted(tables, key=lambda file: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", file)])
+
+
+def _refuse_logged(location: str, file: str) -> None:
+    """Such a table keeps the files of its earlier versions, and only its log tells which are current."""
+    from pyarrow import fs
+
+    system, path = file_system(file)
+    for folder in list(PurePosixPath(path).parents)[:-1]:
+        for log, (kind, reader) in _LOGS.items():
+            if system.get_file_info(f"{folder}/{log}").type != fs.FileType.Directory:
+                continue
+            entries = system.get_file_info(fs.FileSelector(f"{folder}/{log}")) if log == "metadata" else None
+            if entries is None or any(entry.path.endswith(".metadata.json") for entry in entries):
+                raise TableError(
+                    f"{location} is part of {kind} table, whose folder also holds rows that were deleted or replaced. "
+                    f"Read it with {reader}, and give the frame, or write that as plain Parquet."
+                )
+        # Above what was named, only the folders of partitions, and Iceberg's `data`, still belong to a table.
+        if f"{folder}/" in f"{location}/" and "=" not in folder.name and folder.name != "data":
+            return
 
 
 def overlaps(output: str, own: str) -> bool:

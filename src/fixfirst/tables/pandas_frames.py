@@ -1,6 +1,7 @@
 """pandas at the edge: its frames as polars frames, and new values written back with index and dtypes kept."""
 
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,30 @@ def with_named_index(frame: PandasFrame) -> pl.DataFrame:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
     return from_pandas(frame, distinct_names(frame.columns, reserved=()))
+
+
+def as_stored(frame: PandasFrame, indexed: bool) -> Any:
+    """An Arrow table that pandas reads back with its dtypes and index; None if Arrow cannot hold the index or labels.
+
+    A named index comes first. One with no name is kept if `indexed`.
+    """
+    import pyarrow as pa
+
+    frame, named = frame.copy(deep=False), any(name is not None for name in frame.index.names)
+    for at, (_, column) in enumerate(frame.items()):
+        try:
+            fits = not _is_mixed(column) and "dictionary<values=extension" not in str(pa.array(column).type)
+        except (pa.ArrowException, TypeError, OverflowError):
+            fits = False
+        if not fits:
+            frame.isetitem(at, _series(column).to_pandas().array)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that labels of mixed types become text
+            table = pa.Table.from_pandas(frame, preserve_index=named or indexed, nthreads=1)
+    except (pa.ArrowException, TypeError, ValueError):
+        return None
+    places = list(range(table.num_columns))
+    return table.select(places[frame.shape[1] :] + places[: frame.shape[1]]) if named else table
 
 
 def _series(column: Any) -> pl.Series:

@@ -38,6 +38,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "list": lambda text: _items(text),
     "tuple": lambda text: tuple(_items(text)),
     "ndarray": lambda text: np.array(_items(text)),
+    "vector": lambda text: np.frombuffer(bytearray.fromhex(text[3:]), text[:3]),
     "dict": lambda text: dict(_items(text)),
 }
 
@@ -47,6 +48,8 @@ def _tagged(cell: Any) -> tuple[str, str]:
         return "str", cell
     cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
     tag = type(cell).__name__
+    if tag == "ndarray" and cell.ndim == 1 and cell.dtype.kind in "fiu" and cell.itemsize <= 8:
+        return "vector", cell.dtype.str + cell.tobytes().hex()
     if tag in ("list", "tuple", "ndarray", "dict"):
         return tag, json.dumps([_tagged(item) for item in (cell.items() if tag == "dict" else cell)])
     if tag in ("Interval", "Period"):

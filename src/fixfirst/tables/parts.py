@@ -11,7 +11,6 @@ import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.tables.cells import number_cells, text_cells
-from fixfirst.tables.locations import is_url
 from fixfirst.tables.parquet import ParquetFile, conformed
 from fixfirst.tables.schema import ROW, Block
 
@@ -81,7 +80,7 @@ class ParquetPart(Part):
 
     def pick(self, rows: Ints) -> pl.DataFrame:
         """Some rows, holding on to none of the others: gathered text would still point into the whole block."""
-        if len(rows) > SINGLY or any(is_url(file.location) for file, _, _ in self.pieces):
+        if len(rows) > SINGLY or any(file.by_arrow for file, _, _ in self.pieces):
             frame = self.read()[rows - self.start]
         else:
             files, first = [file for file, _, _ in self.pieces], self.start - self.pieces[0][1]

@@ -7,7 +7,8 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import PurePosixPath
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import polars as pl
 
 from fixfirst.errors import TableError
+from fixfirst.tables.cells import handling
 from fixfirst.tables.delimited import read_delimited
 from fixfirst.tables.layout import Layout, ReadOptions
 from fixfirst.tables.limits import FREELY_UNPACKED, MAX_PACKING, MAX_TEXT_BYTES
@@ -31,11 +33,12 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".pdf"
 def read_table(path: PathLike, **options: Any) -> pl.DataFrame:
     """A CSV, TSV, Parquet or xlsx file, or a folder or glob of Parquet files. CSV cells are text, exactly as typed.
 
-    The options are `delimiter`, `encoding`, `header`, `skip_rows`, `names` and `sheet`.
+    The options are `delimiter`, `encoding`, `header`, `skip_rows`, `skip_footer`, `names`, `sheet`, `quotes` and
+    `short_rows`.
     """
     location, settled = located(path), read_options(options)
     files = parquet_files(location)
-    return read_all(files) if files else read_file(location, settled)[0]
+    return read_all(files) if files else parse(read_bytes(location), location, settled)[0]
 
 
 def read_options(options: dict[str, Any]) -> ReadOptions:
@@ -52,7 +55,8 @@ def parquet_files(location: str) -> list[ParquetFile]:
     return [describe(file, location) for file in files_at(location) if file.lower().endswith(PARQUET)]
 
 
-def read_file(location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
+def read_bytes(location: str) -> bytes:
+    """The content of a file that is not Parquet."""
     name = PurePosixPath(location).name
     suffix = PurePosixPath(name.lower()).suffix
     if suffix == ENDING:
@@ -61,15 +65,26 @@ def read_file(location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout
         )
     if suffix in _OTHER_FORMATS:
         raise TableError(f"{name} is in a format that is not read. Save the table as CSV, TSV, Parquet or xlsx.")
-    try:
-        with open_file(location) as file:
-            _check_length(file.size(), MAX_TEXT_BYTES, name)
-            raw = file.read()
+    with _whole(location), open_file(location) as file:
+        _check_length(file.size(), MAX_TEXT_BYTES, name)
+        return bytes(file.read())
+
+
+def parse(raw: bytes, location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
+    name = PurePosixPath(location).name
+    suffix = PurePosixPath(name.lower()).suffix
+    with _whole(location), handling(f"{name} cannot be read as a table", "Save it again as CSV or xlsx."):
         if suffix in _UNPACK:
             raw = _unpacked(_UNPACK[suffix](io.BytesIO(raw)), len(raw), name)
+        return read_workbook(raw, name, options) if suffix in WORKBOOKS else read_delimited(raw, name, options)
+
+
+@contextmanager
+def _whole(location: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         raise TableError(f"Cannot read {location}: {error}. Check that the file is whole, and yours to read.") from None
-    return read_workbook(raw, name, options) if suffix in WORKBOOKS else read_delimited(raw, name, options)
 
 
 def _only_member(packed: io.BytesIO) -> Any:

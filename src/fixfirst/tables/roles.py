@@ -10,10 +10,14 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.tables.dates import DATE_SHAPE, date_style, two_way_date
+from fixfirst.tables.day_numbers import are_day_numbers
+from fixfirst.tables.durations import DURATION_SHAPE, SECONDS, read_durations
+from fixfirst.tables.levels import spellings
 from fixfirst.tables.limits import MAX_CLASSES
 from fixfirst.tables.names import find_name, listed
 from fixfirst.tables.numbers import number_style, usual_mark
 from fixfirst.tables.schema import ROW, Block, Column, Role, Schema, Task
+from fixfirst.tables.vectors import usual_length
 
 GLANCE = 1000  # cells that are enough to tell numbers, dates and words apart; uniqueness is judged on the whole sample
 READABLE = 0.6  # the share of its filled cells that a number or date column must have; the rest is junk
@@ -44,7 +48,7 @@ def infer_schema(
     if task is not None and (target is None or task not in get_args(Task)):
         raise TableError(f"The task {task!r} cannot be used: name a target, and a task among {listed(get_args(Task))}.")
     columns = {name: _column(sample[name], given.get(name), dayfirst) for name in names}
-    columns = _with_table_habits(columns, sample, decimal)
+    columns = with_spellings(_with_table_habits(columns, sample, decimal), sample)
     if target is None:
         return Schema(tuple(columns.values()))
 
@@ -70,6 +74,11 @@ def _given_roles(names: list[str], id: str | None, ignore: Iterable[str], roles:
     return given
 
 
+def with_spellings(columns: dict[str, Column], sample: Block) -> dict[str, Column]:
+    written = [column for column in columns.values() if column.role == "category" and not column.numeric]
+    return columns | {c.name: replace(c, spellings=spellings(c.read(sample[c.name]))) for c in written}
+
+
 def glance(cells: pl.Series) -> pl.Series:
     """Some of the filled cells, from all over the sample, as trimmed text."""
     filled = cells.drop_nulls()
@@ -82,9 +91,21 @@ def glance(cells: pl.Series) -> pl.Series:
 
 def _column(cells: pl.Series, role: Role | None, dayfirst: bool | None) -> Column:
     column = Column(cells.name, "number", cells.dtype == pl.Float64)
-    if column.numeric and role != "date":
-        return replace(column, role=role or _number_role(cells.name, cells.drop_nulls()))
     some = glance(cells)
+    if role is None and cells.name.startswith("__index_level_"):  # a pandas index with no name, stored in Parquet
+        role = "id"
+    if role is None and are_day_numbers(cells.name, some):
+        role = "date"
+    if column.numeric and role not in ("date", "vector"):
+        return replace(column, role=role or _number_role(cells.name, cells.drop_nulls()))
+    if role == "vector" or (role is None and some.str.starts_with("[").any()):
+        length, share = usual_length(some)
+        if role and length is None:
+            raise TableError(f"{cells.name!r} holds no vectors, which are written like [0.1, 0.2]. Give another role.")
+        if role or (share >= UNIQUE and length != 1):
+            return replace(column, role="vector", length=length)
+    if role in (None, "number") and some.str.contains(DURATION_SHAPE).any() and _mostly(read_durations(some), some):
+        return replace(column, unit=SECONDS)
     if role == "date" or (role is None and _looks_dated(cells.name, some)):
         spelling, order = date_style(some, dayfirst)
         dated = replace(column, role="date", date_format=spelling, dayfirst=order)
@@ -129,7 +150,7 @@ def _number_role(name: str, numbers: pl.Series) -> Role:
     words = _words(name)
     if values[:GLANCE].size * UNIQUE <= np.unique(values[:GLANCE]).size:
         repeats = len(values) - numbers.n_unique()
-        serial = words[-1] in SERIAL_WORDS or name.startswith(("__index_level_", "Unnamed: "))
+        serial = words[-1] in SERIAL_WORDS or name.startswith("Unnamed: ")
         if repeats <= (1 - UNIQUE) * len(values) and (serial or ("year" not in words and _counts(numbers, repeats))):
             return "id"
     return "category" if words[-1] in CODE_WORDS else "number"
@@ -161,7 +182,7 @@ def _text_role(cells: pl.Series, some: pl.Series) -> Role:
 
 def _with_table_habits(columns: dict[str, Column], sample: Block, decimal: str | None) -> dict[str, Column]:
     """A column that does not prove its decimal mark or its order of day and month follows those that do."""
-    typed = [c for c in columns.values() if c.role == "number" and not c.numeric]
+    typed = [c for c in columns.values() if c.role == "number" and not c.numeric and c.unit != SECONDS]
     if decimal or any(c.decimal == "," for c in typed):
         marks = {c.name: number_style(glance(sample[c.name]))[0] for c in typed}
         usual = decimal or usual_mark(marks.values()) or "."

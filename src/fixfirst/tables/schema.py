@@ -6,20 +6,22 @@ String, exactly as typed (booleans and dates in their usual text). Null is an em
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 from fixfirst.tables.dates import DATETIME, ISO_DATE, read_dates, spell_dates
+from fixfirst.tables.durations import SECONDS, read_durations, spell_durations
 from fixfirst.tables.numbers import number_text as number_text
 from fixfirst.tables.numbers import read_numbers
+from fixfirst.tables.vectors import VECTOR, read_vectors, spell_vectors
 
 ROW = "_row"
 ANSWER = "_answer"
 
 Block: TypeAlias = pl.DataFrame
-Role = Literal["number", "category", "date", "text", "id", "ignored"]
+Role = Literal["number", "category", "date", "text", "vector", "id", "ignored"]
 Task = Literal["classification", "regression"]
 
 # "NA" and "None" are absent on purpose: they are a country and a plain answer as often as they are gaps.
@@ -42,9 +44,11 @@ class Column:
     role: Role
     numeric: bool = False  # the cells are Float64, not text
     decimal: str = "."  # of numbers held as text
-    unit: str | None = None  # that may follow a number: "oz"
+    unit: str | None = None  # that may follow a number: "oz"; or SECONDS, for cells such as PT1H30M
     date_format: str = ISO_DATE  # the commonest spelling of a date; the other usual ones are read too
     dayfirst: bool | None = None  # is 03/04 the third of April? None: not known, so such a cell has no value
+    length: int | None = None  # of a vector
+    spellings: tuple[str, ...] = field(default=(), compare=False, repr=False)  # of a category: see `levels`
 
     def cells(self) -> pl.Expr:
         return pl.col(self.name)
@@ -54,22 +58,28 @@ class Column:
         return number_text(self.cells()) if self.numeric else self.cells()
 
     def values(self) -> pl.Expr:
-        """What the cells mean: Float64 for a number, Datetime for a date, else trimmed text. Null: missing or junk."""
+        """What the cells mean: Float64, Datetime, a List of Float64, or else trimmed text. Null: missing or junk."""
         if self.role == "number" and self.numeric:
             return pl.when(self.cells().is_finite()).then(self.cells())
-        dtype = {"number": pl.Float64(), "date": DATETIME}.get(self.role, pl.String())
+        dtype = {"number": pl.Float64(), "date": DATETIME, "vector": VECTOR}.get(self.role, pl.String())
         return self.text().map_batches(self.read, dtype, is_elementwise=True)
 
     def read(self, texts: pl.Series) -> pl.Series:
         """The values of any texts, such as answers, read as this column's cells are."""
         if self.role == "number":
-            return read_numbers(texts, self.decimal, self.unit)
+            return read_durations(texts) if self.unit == SECONDS else read_numbers(texts, self.decimal, self.unit)
+        if self.role == "vector":
+            return read_vectors(texts, self.length)
         if self.role == "date":
             return read_dates(texts, self.date_format, self.dayfirst)
         return _read_text(texts)
 
     def spell(self, values: pl.Series) -> pl.Series:
         """The inverse of `values`: text, written the way that this column writes it."""
+        if self.role == "vector":
+            return spell_vectors(values)
+        if self.role == "number" and self.unit == SECONDS:
+            return spell_durations(values)
         if self.role == "number":
             text = values.to_frame("value").select(number_text(pl.col("value"))).to_series()
             return text if self.decimal == "." else text.str.replace(".", self.decimal, literal=True)
@@ -95,7 +105,7 @@ class Schema:
 
     @property
     def features(self) -> list[Column]:
-        return [c for c in self.columns if c.name != self.target and c.role not in ("id", "ignored")]
+        return [c for c in self.columns if c.name != self.target and c.role not in ("id", "ignored", "vector")]
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`."""
@@ -103,4 +113,5 @@ class Schema:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
-        return cls(tuple(Column(**column) for column in data["columns"]), data["target"], data["task"])
+        columns = (Column(**column | {"spellings": tuple(column.get("spellings", ()))}) for column in data["columns"])
+        return cls(tuple(columns), data["target"], data["task"])

@@ -15,10 +15,11 @@ import polars as pl
 from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import TableError
 from fixfirst.tables import store
-from fixfirst.tables.cells import holds_numbers
+from fixfirst.tables.cells import handling, holds_numbers
 from fixfirst.tables.edits import edited, new_values
 from fixfirst.tables.export import Patcher, export_file, export_folder
 from fixfirst.tables.frames import as_polars, reply_cells
+from fixfirst.tables.layout import Layout
 from fixfirst.tables.limits import check_width
 from fixfirst.tables.locations import PathLike, is_url, located, overlaps
 from fixfirst.tables.names import distinct_names
@@ -37,10 +38,12 @@ from fixfirst.tables.parts import (
     ranges,
 )
 from fixfirst.tables.patches import Patches, no_patches, placed
-from fixfirst.tables.read import parquet_files, read_file, read_options
+from fixfirst.tables.protection import Identity, digest_of, input_at, is_batch
+from fixfirst.tables.read import parquet_files, parse, read_bytes, read_options
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.tables.store import Origin
-from fixfirst.tables.write import write_table
+from fixfirst.tables.workbook_edits import write_edited
+from fixfirst.tables.write import atomic, write_table
 
 HELD_CELLS = 30_000_000  # a smaller Parquet table is held in memory and copied to the work folder; a larger is not
 
@@ -53,6 +56,7 @@ class Source:
     origin: Origin
     files: tuple[ParquetFile, ...] = ()  # if the table is not held in memory
     pandas: Any = None  # the user's frame, if it was one
+    workbook: bytes | None = field(default=None, repr=False)  # the user's file, if it was one
     mapper: Mapper = map
     _picker: Picker = field(default_factory=Picker, repr=False)
 
@@ -67,17 +71,22 @@ class Source:
         location = located(data)
         origin = Origin(PurePosixPath(location).name, location, block_rows)
         if not (files := parquet_files(location)):
-            frame, layout = read_file(location, settled)
-            return cls._held(frame, replace(origin, layout=layout))
+            frame, layout = parse(raw := read_bytes(location), location, settled)
+            origin = replace(origin, layout=layout, size=len(raw), digest=sha256(raw).hexdigest())
+            return cls._held(frame, origin, raw if layout.place else None)
+        origin = replace(origin, layout=Layout(arrow=files[0].packed_types()))
         if sum(file.height * len(file.dtypes) for file in files) <= held_cells:
+            if Path(location).is_file():
+                origin = replace(origin, size=Path(location).stat().st_size, digest=digest_of(Path(location)))
             return cls._held(read_all(files), origin)
         return cls._referenced(files, origin)
 
     @classmethod
-    def _held(cls, data: Any, origin: Origin) -> "Source":
+    def _held(cls, data: Any, origin: Origin, workbook: bytes | None = None) -> "Source":
         check_width(getattr(data, "shape", (0, 0))[-1])
         pandas = snapshot(data) if is_pandas(data) else None
-        frame = as_polars(data if pandas is None else pandas)
+        with handling("The table cannot be read", "Convert its columns to numbers, text or dates."):
+            frame = as_polars(data if pandas is None else pandas)
         if frame.is_empty():
             what = origin.name if origin.location else "The table"
             raise TableError(f"{what} has no rows of data, so there is nothing to clean. Check what made it.")
@@ -86,7 +95,7 @@ class Source:
         numeric = frozenset(column.name for column in frame if holds_numbers(column))
         spans = ranges(*frame.shape, origin.block_rows)
         parts = tuple(FramePart(at, n, numeric, frame.slice(at, n).rechunk()) for at, n in spans)
-        return cls(parts, frame.schema, labels, origin, pandas=pandas)
+        return cls(parts, frame.schema, labels, origin, pandas=pandas, workbook=workbook)
 
     @classmethod
     def _referenced(cls, files: Sequence[ParquetFile], origin: Origin) -> "Source":
@@ -211,30 +220,47 @@ class Source:
     def save(self, dir: PathLike) -> None:
         origin = replace(self.origin, fingerprint=self.fingerprint)
         table = self.files or (self.frame() if self.pandas is None else self.pandas)
-        store.save(Path(dir), origin, table)
+        store.save(Path(dir), origin, table, self.workbook)
 
     @classmethod
     def restore(cls, dir: PathLike) -> "Source":
-        origin, table = store.restore(Path(dir))
-        return cls._referenced(table, origin) if isinstance(table, list) else cls._held(table, origin)
+        origin, table, workbook = store.restore(Path(dir))
+        return cls._referenced(table, origin) if isinstance(table, list) else cls._held(table, origin, workbook)
 
-    def protect(self, path: PathLike) -> None:
-        """Refuse a path that would overwrite the input or the work folder's copy, or join the input's files."""
-        for own in filter(None, (self.origin.location, self.origin.copy)):
-            if overlaps(located(path), own):
-                raise TableError(
-                    f"{path} would overwrite or add to the input, {own}, which is never written to. Use a new name."
-                )
+    def protect(self, path: PathLike, *, batch: bool = False) -> None:
+        """Refuse a path that would overwrite the input or the work folder's copy, or join the input's files.
+
+        Only a `batch` may replace a batch.
+        """
+        origin, output = self.origin, located(path)
+        places = [origin.location] if origin.location else []
+        if origin.copy and origin.relative:
+            places.append(Path(os.path.normpath(Path(origin.copy, origin.relative))).as_posix())
+        identity = Identity(origin.size or 0, origin.digest) if origin.digest else None
+        if own := origin.copy if origin.copy and overlaps(output, origin.copy) else input_at(output, places, identity):
+            raise TableError(
+                f"{path} would overwrite or add to the input, {own}, which is never written to. Use a new name."
+            )
+        if not batch and ROW not in self.labels and is_batch(path):
+            raise TableError(f"{path} is a batch, and may hold answers that were not submitted. Name another file.")
 
     def export(self, path: PathLike, patches_for_block: Patcher, drop: Iterable[int] = ()) -> None:
         """Write the patched table. A name with no ending is a folder of Parquet files, one for each block."""
         self.protect(path)
         location, dropped = located(path), np.fromiter(drop, np.int64)
-        if str(path).endswith(("/", os.sep)) or not PurePosixPath(location).suffix:
+        ending, labels, layout = PurePosixPath(location).suffix.lower(), list(self.labels), self.origin.layout
+        if str(path).endswith(("/", os.sep)) or not ending:
             run = self.mapper if self.files else map
-            export_folder(self.parts, location.rstrip("/"), patches_for_block, dropped, list(self.labels), run)
+            export_folder(self.parts, location.rstrip("/"), patches_for_block, dropped, labels, layout, run)
+        elif self.workbook and layout.place and ending in (".xlsx", PurePosixPath(self.name).suffix.lower()):
+            edits = placed(self._patches(patches_for_block), pl.Series(np.arange(self.height)))
+            with atomic(path) as partial:
+                write_edited(self.workbook, layout.place, self._whole, edits, dropped, partial)
         elif self.pandas is not None and not is_url(location):
-            patches = pl.concat([patches_for_block(part.load()) for part in self.parts])
-            write_table(self.frame(None, patches, dropped), path)
+            counted = self.pandas.index.equals(type(self.pandas)(index=range(self.height)).index)
+            write_table(self.frame(None, self._patches(patches_for_block), dropped), path, indexed=not counted)
         else:
-            export_file(self.parts, location, patches_for_block, dropped, list(self.labels), self.origin.layout)
+            export_file(self.parts, location, patches_for_block, dropped, labels, layout)
+
+    def _patches(self, patches_for_block: Patcher) -> Patches:
+        return pl.concat([patches_for_block(part.load()) for part in self.parts])

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
-from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ from fixfirst.errors import FixfirstError, TableError
 from fixfirst.tables.layout import Layout
 from fixfirst.tables.pandas_frames import is_pandas
 from fixfirst.tables.parquet import ParquetFile, describe
+from fixfirst.tables.protection import digest_of, relative_place
 from fixfirst.tables.write import atomic
 
-VERSION = 1
-FACTS, COPY = "table.json", "table.arrow"
+VERSION = 2  # 1 lacks the workbook, and the fields of Origin and Layout that have defaults
+FACTS, COPY, WORKBOOK = "table.json", "table.arrow", "workbook.zip"
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,19 @@ class Origin:
     layout: Layout = field(default_factory=Layout)
     fingerprint: str | None = None  # once saved
     copy: str | None = None  # the folder that it was restored from
+    relative: str | None = None  # the location, from that folder
+    size: int | None = None  # of the file, if it was read whole
+    digest: str | None = None  # likewise
+    version: int = VERSION  # of the folder that it was restored from
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
-
-
-def save(folder: Path, origin: Origin, table: Any) -> None:
+def save(folder: Path, origin: Origin, table: Any, workbook: bytes | None) -> None:
     """`table` is a frame, or a tuple of Parquet files."""
+    origin = replace(origin, relative=relative_place(origin.location, folder.absolute()))
     facts: dict[str, Any] = {"version": VERSION, "origin": asdict(origin)}
+    if workbook is not None:
+        with atomic(folder / WORKBOOK) as partial:
+            partial.write_bytes(workbook)
     if isinstance(table, tuple):
         facts["files"] = {file.location: file.digest for file in table}
     else:
@@ -48,28 +51,32 @@ def save(folder: Path, origin: Origin, table: Any) -> None:
                 facts["pandas"] = save_pandas(table, partial)
             else:
                 table.write_ipc(partial, compression="lz4")
-            facts["digest"] = _digest(partial)
+            facts["digest"] = digest_of(partial)
     with atomic(folder / FACTS) as partial:
         partial.write_text(json.dumps(facts), encoding="utf-8")
 
 
-def restore(folder: Path) -> tuple[Origin, Any]:
-    """The origin, and a frame or a list of Parquet files."""
+def restore(folder: Path) -> tuple[Origin, Any, bytes | None]:
+    """The origin, a frame or a list of Parquet files, and the workbook that the frame was read from."""
     try:
         facts = json.loads((folder / FACTS).read_text(encoding="utf-8"))
-        if facts["version"] != VERSION:
+        if facts["version"] not in (1, VERSION):
             raise TableError(f"{folder} was written by another version of fixfirst. Open it with that version.")
-        origin = Origin(**facts["origin"] | {"layout": Layout(**facts["origin"]["layout"])})
-        origin = replace(origin, copy=folder.absolute().as_posix())
+        origin = Origin(**facts["origin"] | {"layout": Layout.from_json(facts["origin"]["layout"])})
+        origin = replace(origin, copy=folder.absolute().as_posix(), version=facts["version"])
         if "files" in facts:
-            return origin, [_unchanged(file, digest, str(origin.location)) for file, digest in facts["files"].items()]
-        if _digest(folder / COPY) != facts["digest"]:
+            root, indexed = str(origin.location), facts["version"] > 1
+            return origin, [_unchanged(file, digest, root, indexed) for file, digest in facts["files"].items()], None
+        if origin.layout.place and digest_of(folder / WORKBOOK) != origin.digest:
+            raise ValueError("it is not the workbook that was read")
+        workbook = (folder / WORKBOOK).read_bytes() if origin.layout.place else None
+        if digest_of(folder / COPY) != facts["digest"]:
             raise ValueError("it is not the table that was reviewed")
         if "pandas" not in facts:
-            return origin, pl.read_ipc((folder / COPY).read_bytes())
+            return origin, pl.read_ipc((folder / COPY).read_bytes()), workbook
         from fixfirst.tables.pandas_store import restore_pandas
 
-        return origin, restore_pandas(folder / COPY, facts["pandas"])
+        return origin, restore_pandas(folder / COPY, facts["pandas"]), None
     except FixfirstError:
         raise
     except ImportError:
@@ -80,8 +87,8 @@ def restore(folder: Path) -> tuple[Origin, Any]:
         ) from None
 
 
-def _unchanged(location: str, digest: str, root: str) -> ParquetFile:
-    file = describe(location, root)
+def _unchanged(location: str, digest: str, root: str, indexed: bool) -> ParquetFile:
+    file = describe(location, root, indexed=indexed)
     if file.digest != digest:
         raise TableError(
             f"{location} has changed since the work began, so the answers would land on other rows. Put it back as "

@@ -16,7 +16,7 @@ from fixfirst.tables.layout import Layout
 SHEET_ROWS = 1_048_576
 CELL_CHARACTERS = 32_767
 DIGITS = 15  # that a spreadsheet keeps of a number
-_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss", pl.Duration: "[h]:mm:ss"}
 
 
 @contextmanager
@@ -30,13 +30,17 @@ def new_workbook(path: Path) -> Iterator[Any]:
     path.write_bytes(buffer.getbuffer())
 
 
-def write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    """Never a formula, a link or a number, whatever the text looks like."""
+def check_length(text: str, row: int, column: int) -> None:
     if len(text) > CELL_CHARACTERS:
         raise TableError(
-            f"Row {row:,}, column {column + 1} has {len(text):,} characters, and a cell of a workbook holds "
+            f"Row {row:,}, column {column} has {len(text):,} characters, and a cell of a workbook holds "
             f"{CELL_CHARACTERS:,}. Write a .csv file instead."
         )
+
+
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+    """Never a formula, a link or a number, whatever the text looks like."""
+    check_length(text, row + 1, column + 1)
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
         sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *([style] if style else []))
     else:
@@ -52,7 +56,8 @@ def plain_numbers(texts: pl.Series) -> pl.Series:
 
 
 def write_xlsx(frames: Iterable[pl.DataFrame], path: Path, layout: Layout) -> None:
-    held, height = [], int(layout.headed)
+    top = (1 + len(layout.subheaders)) * layout.headed
+    held, height = [], top
     for frame in frames:
         held.append(frame)
         if (height := height + frame.height) > SHEET_ROWS:
@@ -64,21 +69,23 @@ def write_xlsx(frames: Iterable[pl.DataFrame], path: Path, layout: Layout) -> No
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         styles = {kind: book.add_format({"num_format": spelling}) for kind, spelling in _FORMATS.items()}
         for at, (header, column) in enumerate(zip(layout.headers or table.columns, table, strict=True)):
-            if layout.headed:
-                write_text(sheet, 0, at, header, bold)
+            for row, text in enumerate([header, *(line[at] for line in layout.subheaders)][:top]):
+                write_text(sheet, row, at, text, bold)
             style = next((style for kind, style in styles.items() if column.dtype == kind), None)
             sheet.set_column(at, at, 20 if column.dtype == pl.Datetime else min(max(len(header) + 2, 12), 40))
-            for row, cell in enumerate(_sheet_cells(column, layout.untyped), int(layout.headed)):
+            for row, cell in enumerate(_sheet_cells(column, layout.untyped), top):
                 if isinstance(cell, str):
                     write_text(sheet, row, at, cell)
                 elif cell is not None:
                     sheet.write(row, at, cell, style)
-        sheet.freeze_panes(int(layout.headed), 0)
+        sheet.freeze_panes(top, 0)
 
 
 def _sheet_cells(column: pl.Series, untyped: bool) -> list[Any]:
     dtype, texts = column.dtype, text_cells(column)
-    if dtype == pl.Boolean or (dtype.base_type() in _FORMATS and _fits_calendar(column, texts)):
+    if dtype == pl.Duration and not texts.str.contains(r"[.-]|\d{7}").any():
+        return [None if seconds is None else _Exact(seconds / 86_400) for seconds in column.dt.total_seconds()]
+    if dtype == pl.Boolean or (dtype in (pl.Date, pl.Datetime, pl.Time) and _fits_calendar(column, texts)):
         return column.to_list()
     if dtype.is_float():
         numbers = number_cells(column)
@@ -99,7 +106,7 @@ def _sheet_cells(column: pl.Series, untyped: bool) -> list[Any]:
 
 def _fits_calendar(column: pl.Series, texts: pl.Series) -> bool:
     """A sheet has no time zones, no dates before March 1900 that it counts rightly, and no exact part of a second."""
-    early = column.dtype != pl.Time and (column.cast(pl.Date) < date(1900, 3, 1)).any()
+    early = column.dtype != pl.Time and not column.cast(pl.Date).is_between(date(1900, 3, 1), date(9999, 12, 31)).all()
     return not (early or getattr(column.dtype, "time_zone", None) or texts.str.contains(".", literal=True).any())
 
 

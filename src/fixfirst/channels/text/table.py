@@ -31,7 +31,7 @@ class Table:
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [column for column in self.schema.columns if column.role != "ignored"]
+        return [column for column in self.schema.columns if column.role not in ("ignored", "vector")]
 
     @cached_property
     def block(self) -> Block:
