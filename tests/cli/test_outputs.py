@@ -1,6 +1,7 @@
 """What the commands write, and what they never write over."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,16 @@ def test_each_table_gets_a_folder_of_its_own(users_folder):
         Path(name).write_text(f"a,b\n1,{name}\n2,y\n")
         assert main(["start", name]) == 0
     assert sorted(path.stem for path in Path().glob("*.fixfirst")) == ["loans.2024", "loans.2025", "loans.v2"]
+
+
+def test_a_script_resumes_a_folder_that_took_totals_for_a_row(users_folder):
+    Path("t.csv").write_text("who,kg\n" + "".join(f"n{n},{n}\n" for n in range(10)) + "All,45\n")
+    Loop("t.csv", dir="work", read={"skip_footer": 0})
+    with pytest.raises(WorkError, match="another table"):
+        Loop("t.csv", dir="work")
+    facts = Path("work/input/table.json")
+    facts.write_text(json.dumps(json.loads(facts.read_text()) | {"version": 1}))
+    assert Loop("t.csv", dir="work").height == 11
+    Path("t.csv").write_text("who,kg\nn0,5\nn1,6\n")
+    with pytest.raises(WorkError, match="another table"):
+        Loop("t.csv", dir="work")

@@ -51,6 +51,7 @@ def typed(tmp_path):
         ([["Place", None, "Harvest", None], NAMES], []),
         ([["Place", "Place", "Harvest", "Harvest"], NAMES], []),
         ([NAMES, [None, None, "kg", "EUR"]], []),
+        ([NAMES, [None, None, "-", "$"]], []),
         ([NAMES, ["Where is it?", "What is it like?", "How heavy?", "How dear?"]], []),
         ([NAMES], [["Gesamt", None, *SUMS]]),
         ([NAMES], [[None, None, *SUMS]]),

@@ -120,6 +120,17 @@ def test_a_batch_sent_back_unchanged_is_the_same_cells(make):
     assert_frame_equal(source.cells(source.batch([2, 0])), source.take([2, 0]))
 
 
+def test_a_duration_comes_back_to_the_nanosecond():
+    source = Source.open(pl.DataFrame({"wait": pl.Series([10**17 + 1, 1, 0]).cast(pl.Duration("ns"))}))
+    assert_frame_equal(source.cells(source.batch([0, 1, 2])), source.take([0, 1, 2]))
+    assert source.cells(pl.DataFrame({"_row": [0], "wait": ["1:30:00"]}))["wait"].item() == "PT1H30M"
+
+
+def test_a_value_past_the_calendar_is_refused_by_its_column():
+    with pytest.raises(TableError, match="'far'"):
+        Source.open(pl.DataFrame({"far": pl.Series([[2**62]]).cast(pl.List(pl.Datetime("us")))})).sample()
+
+
 def test_a_changed_copy_is_refused(tmp_path):
     Source.open(pl.DataFrame({"a": [1, 2]})).save(tmp_path)
     pl.DataFrame({"a": [2, 1]}).write_ipc(tmp_path / "table.arrow")

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.errors import FixfirstError, WorkError
 from fixfirst.journal import Journal
@@ -15,11 +13,12 @@ from fixfirst.journal.store import FILE
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
 from fixfirst.tables import store
+from fixfirst.tables.cells import text_cells
 from fixfirst.tables.dates import SERIAL
 from fixfirst.tables.durations import SECONDS
 from fixfirst.tables.locations import PathLike, located, overlaps
 from fixfirst.tables.roles import with_spellings
-from fixfirst.tables.schema import ROW, Column, Schema
+from fixfirst.tables.schema import Column, Schema
 from fixfirst.tables.source import Source
 
 INPUT = "input"
@@ -137,25 +136,16 @@ def _alike(old: Schema, new: Schema, early: bool) -> bool:
 
 
 def _read_otherwise(old: Source, new: Source, folder: Path) -> bool:
-    """Is it the same file? Version 1 kept spaces after commas, and took totals and further headers for rows."""
-    file = Path(new.origin.location or "")
-    if (
-        old.name != new.name
-        or not file.is_file()
-        or file.stat().st_mtime > (folder / INPUT / store.FACTS).stat().st_mtime
-    ):
+    """Is it the same table? Version 1 kept spaces after commas, took totals for rows, and rounded some numbers."""
+    file, begun = Path(new.origin.location or ""), (folder / INPUT / store.FACTS).stat().st_mtime
+    if old.name != new.name or old.files or new.files or old.pandas is not None or not file.is_file():
         return False
-    if len(old.names) != len(new.names) or old.files or new.files:
+    if file.stat().st_mtime > begun:
+        return False
+    if old.names != new.names[: len(old.names)] and not new.origin.layout.subheaders:
         return False
     before, now = (
-        pl.concat(part.load() for part in source.parts)
-        .drop(ROW)
-        .select(
-            pl.concat_str(
-                pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0").fill_null(""), separator="\x1f"
-            )
-        )
-        .to_series()
+        [text_cells(column).str.strip_chars().fill_null("").str.join("\x1f").item() for column in source.frame()]
         for source in (old, new)
     )
-    return bool(now.is_in(before.implode()).all())
+    return sum(cells in earlier for earlier, cells in zip(before, now, strict=False)) > len(before) / 2

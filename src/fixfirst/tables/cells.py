@@ -18,13 +18,13 @@ TRUTH = {"true": True, "false": False, "1": True, "0": False}
 
 
 @contextmanager
-def handling(what: str, way_out: str) -> Iterator[None]:
+def handling(what: str, way_out: str, *also: type[Exception]) -> Iterator[None]:
     """Turn the errors of polars and Arrow, which name no file or column, into one that does."""
     try:
         yield
     except BaseException as error:  # a panic in Rust is no Exception
         arrow = getattr(sys.modules.get("pyarrow"), "ArrowException", ())
-        if not isinstance(error, (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError, arrow)):
+        if not isinstance(error, (pl.exceptions.PolarsError, pl.exceptions.PanicException, arrow, *also)):
             raise
         raise TableError(f"{what} ({str(error).partition(chr(10))[0][:200]}). {way_out}") from None
 
@@ -49,7 +49,7 @@ def text_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return column.clone()
     way_out = "Convert it to numbers, text or dates within the years 1 to 9999, or leave it out."
-    with handling(f"The column {column.name!r} holds a value that cannot be read", way_out):
+    with handling(f"The column {column.name!r} holds a value that cannot be read", way_out, ValueError, OverflowError):
         return _texts(column)
 
 
@@ -114,10 +114,16 @@ def typed(texts: pl.Series, dtype: pl.DataType) -> pl.Series | None:
     return None if rounded else values
 
 
-def _durations(texts: pl.Series) -> pl.Series:
+def _durations(texts: pl.Series, dtype: pl.Duration) -> pl.Series:
     if (seconds := read_durations(texts)).count() < texts.count():
         raise pl.exceptions.InvalidOperationError("not a duration")
-    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")).rename(texts.name)
+    return (
+        (seconds * {"ms": 1e3, "us": 1e6, "ns": 1e9}[dtype.time_unit])
+        .round()
+        .cast(pl.Int64)
+        .cast(dtype)
+        .rename(texts.name)
+    )
 
 
 def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -139,8 +145,8 @@ def _parsed(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
         return texts.str.decode("hex")
     if dtype.is_nested():
         return texts.str.json_decode(dtype)
-    if dtype == pl.Duration:
-        return _durations(texts).cast(dtype)
+    if isinstance(dtype, pl.Duration):
+        return _durations(texts, dtype)
     if dtype == pl.Null or dtype == pl.Object:
         raise pl.exceptions.InvalidOperationError(f"text is not read as {dtype}")
     return (texts.str.strip_suffix(".0") if dtype.is_integer() else texts).cast(dtype)

@@ -117,7 +117,8 @@ def _texts(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype not in (pl.Boolean, pl.Date, pl.Datetime, pl.Time, pl.Duration):
         return texts
     if (values := typed(texts, dtype)) is not None:
-        return text_cells(values)
+        # A duration is read as a float, which could lose a nanosecond of one that is as it was handed out.
+        return texts.zip_with(texts.str.contains(r"^-?P.*\.").fill_null(False), text_cells(values))
     spelled = pl.Series(texts.name, [_spelled(text, dtype) for text in texts], pl.String)
     kinds = {pl.Boolean: "true or false", pl.Time: "a time", pl.Duration: "a duration, such as 1:30:00"}
     _refuse_junk(texts, spelled, kinds.get(dtype.base_type(), "a date"))

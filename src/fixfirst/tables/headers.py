@@ -143,7 +143,7 @@ def _continues(records: Sequence[Record], at: int) -> bool:
     record, columns = records[at], below(records[at + MAX_HEADER_ROWS :], len(records[at]))
     signs, cells = _contrasts(records, at, MAX_HEADER_ROWS - at - 1), filled(record)
     labels = sum(sign > 0 for sign in signs)
-    if min(signs) < 0 or not labels or labels < 0.6 * len(cells):
+    if min(signs) < 0 or not labels or labels < 0.6 * sum(cell.lower() not in _GAPS for cell in cells):
         return False
     rest = sum(map(bool, map(filled, records[at + MAX_HEADER_ROWS :])))
     hollow = any(not filled([cell]) and len(column) == rest for cell, column in zip(record, columns, strict=True))
