@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -145,3 +147,22 @@ def test_a_withdrawn_decision_stays_withdrawn(name, entry, seen):
 def test_a_rule_file_makes_the_same_repairs(name, file, tmp_path):
     changes = fixfirst.Rules.load(STORED / file).changes(opened(name, tmp_path).source.frame())
     assert plain(pl.DataFrame(changes).select("row", "column", "new").rows()) == SAID[name]["rules"][file] != []
+
+
+def test_a_journal_takes_the_new_format_with_its_first_new_event(tmp_path):
+    def stored():
+        with closing(sqlite3.connect(loop.dir / "journal.sqlite")) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0], db.execute("SELECT * FROM events").fetchall()
+
+    loop, said = opened("paper", tmp_path), SAID["paper"]
+    old, events = stored()
+    assert loop.reviewers().select("by", "rows", "seconds_per_row").rows() == [(None, said["counts"]["reviewed"], None)]
+    row = said["verdicts"][0][0]
+    before = loop.checked(row)
+    loop.submit(pl.DataFrame({"_row": [row], "age": [99]}), by="ann")
+    new, grown = stored()
+    assert (old, new, grown[:-1]) == (1, 2, events)
+    loop = fixfirst.Loop.open(loop.dir)
+    assert (loop.checked(row), len(loop.disagreements())) == (before | {"age": "99"}, 0)
+    loop.undo()
+    assert loop.checked(row) == before

@@ -20,7 +20,7 @@ from fixfirst.version import __version__
 
 FILE = "journal.sqlite"
 TURN = "run.lock"
-FORMAT = 1
+FORMAT = 2
 METHOD = 2  # raise it when the same answers would give another status, so that saved ones are worked out again
 WRITER = f"{__version__}+{METHOD}"  # of a checkpoint
 PATIENCE = 120.0  # seconds to wait for another writer; the slowest one is copying the table into a new folder
@@ -96,7 +96,8 @@ class Journal:
         """Add the event that `decide` makes of the present, if any. No other writer can come in between."""
         with self._transaction():
             if (event := decide(self.state())) is not None:
-                self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event))
+                self._migrate()
+                self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event, time.time()))
         return event
 
     @contextmanager
@@ -134,14 +135,25 @@ class Journal:
         return True
 
     def _begun(self) -> bool:
-        with self._guarded():
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version not in (0, FORMAT):
+        if not 0 <= (version := self._format()) <= FORMAT:
             raise WorkError(
                 f"The work in {self.folder} has format {version}, and fixfirst {__version__} reads format {FORMAT}. "
                 "Open it with the version of fixfirst that wrote it, or a later one."
             )
         return bool(version)
+
+    def _format(self) -> int:
+        with self._guarded():
+            return int(self._db.execute("PRAGMA user_version").fetchone()[0])
+
+    def _migrate(self) -> None:
+        """Done with the first new event, so that a folder that is only looked at may be read-only, and stays as it was.
+
+        The events of format 1 are valid in format 2. The new number keeps an older version from misreading new ones.
+        """
+        if self._format() < FORMAT:
+            self._db.execute("DELETE FROM checkpoints WHERE version != ?", (WRITER,))
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _replayed(self, state: State, until: int = 2**62) -> State:
         query = "SELECT position, kind, body FROM events WHERE position > ? AND position <= ? ORDER BY position"
@@ -149,7 +161,7 @@ class Journal:
             state = state.copy()
         for position, kind, body in events:
             try:
-                state.apply(position, decode(kind, body))
+                state.apply(position, *decode(kind, body))
             except (KeyError, TypeError, ValueError) as error:
                 raise sqlite3.DatabaseError(f"event {position} is damaged") from error
         return state

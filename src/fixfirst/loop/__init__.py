@@ -2,6 +2,7 @@
 
 from fixfirst.journal.state import Batch
 from fixfirst.loop.loop import Loop
-from fixfirst.loop.replies import AnswerWarning, Receipt
+from fixfirst.loop.replies import AnswerWarning
+from fixfirst.loop.saving import Receipt
 
 __all__ = ["AnswerWarning", "Batch", "Loop", "Receipt"]

@@ -34,7 +34,7 @@ def carried_answers(folder: Path, job: Job, desk: Desk, state: State) -> list[An
         checked = {n: row.found[n] if text == old.found[n] else text for n, text in checked.items()}
         checked = {n: text for n, text in checked.items() if _fits(text, job.schema[n])}
         if checked or (old.verdict == "drop" and len(same) == len(shared)):
-            carried.append(Answer(number, old.verdict, row.found, checked, corrected=False, carried=True))
+            carried.append(Answer(number, old.verdict, row.found, checked, corrected=False, carried=True, by=old.by))
     return carried
 
 

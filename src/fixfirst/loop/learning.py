@@ -1,65 +1,26 @@
 """From the journal to what is learned. Learning happens when something asks, and is kept until the journal moves."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 
 import numpy as np
-import polars as pl
 from threadpoolctl import ThreadpoolController
 
-from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
 from fixfirst.audit.draws import Draw
 from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint, Journal
-from fixfirst.journal.events import Answer, Drawn
+from fixfirst.journal.events import Drawn
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
-from fixfirst.loop.texts import to_block
+from fixfirst.loop.ledgers import Ledgers
 from fixfirst.loop.threads import one_blas_thread
 from fixfirst.status import Status
-from fixfirst.strategies.base import Learner, Ledger, Lesson
-
-
-def as_draw(number: int, drawn: Drawn) -> Draw:
-    return Draw(number, np.array(drawn.rows, np.int64), np.array(drawn.by_lot, bool), np.array(drawn.chances, float))
-
-
-class Ledgers:
-    """Turns states into ledgers. One state mostly extends the last, so only its new answers and draws are converted."""
-
-    def __init__(self, job: Job, desk: Desk) -> None:
-        self._job, self._desk = job, desk
-        self._draws: list[Draw] = []
-        self._given: list[Answer] = []
-        self._frames = self._converted([], State())
-
-    def of(self, state: State) -> Ledger:
-        given = state.answers
-        kept = sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], zip(given, self._given, strict=False)))
-        pairs = zip(self._frames, self._converted(given[kept:], state), strict=True)
-        self._given, self._frames = given, [pl.concat([old.head(kept), new], rechunk=True) for old, new in pairs]
-        self._draws += [as_draw(n, state.draws[n]) for n in range(len(self._draws), len(state.draws))]
-        rounds = np.array([state.rounds.get(row, -1) for row in state.standing], np.int64)
-        verdicts = pl.Series([answer.verdict for answer in given], dtype=pl.String)
-        seen, truth, checked = self._frames
-        # Rounds after the last one with an answer teach nothing. Without them, handing out a batch keeps the lesson.
-        draws = tuple(self._draws[: rounds.max(initial=-1) + 1])
-        return Ledger(draws, Answers(seen, truth, checked, verdicts, rounds), state.decisions)
-
-    def _converted(self, answers: Sequence[Answer], state: State) -> list[pl.DataFrame]:
-        rows, schema = [answer.row for answer in answers], self._job.schema
-        seen = [answer.found for answer in answers]
-        if self._job.first_cleaner is not None:
-            seen = [row.shown for row in self._desk.rows(rows, state)]
-        truth = [cells | answer.checked for cells, answer in zip(seen, answers, strict=True)]
-        checked = [pl.Series(name, [name in answer.checked for answer in answers], pl.Boolean) for name in schema.names]
-        return [to_block(rows, seen, schema), to_block(rows, truth, schema), pl.DataFrame(checked)]
+from fixfirst.strategies.base import Learner, Lesson
 
 
 class Learning:

@@ -99,13 +99,18 @@ class Loop(Reviewing):
         batch_size: int | None = None,
         stop: bool = True,
         progress: Callable[[Status], object] | None = None,
+        by: str | None = None,
+        trusted: bool = True,
+        overlap: float = 0.0,
     ) -> Status:
         """Give batches to `cleaner`, and save each reply. Returns the status, whose `reason` says why the run ended.
 
         It ends when `budget` rows have an answer, earlier ones included, or, unless `stop` is false, when more cleaning
         is not worth it. Batches that are still out come first. `progress` is given the status after each call.
+        `by` and `trusted` are as in `submit`, and `overlap` as in `next_batch`. An untrusted cleaner goes through the
+        table, whatever the advice, until it has given opinions on `budget` rows.
         """
-        run = self._run(cleaner, budget, batch_size, stop)
+        run = self._run(cleaner, budget, batch_size, stop, by, trusted, overlap)
         while (why := run.step()) is None:
             if progress is not None:
                 progress(self.status())

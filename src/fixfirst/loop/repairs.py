@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from fixfirst.journal.standing import Standing
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
 from fixfirst.proposals import PROPOSAL, Proposals
@@ -22,8 +23,16 @@ CELL = [ROW, "column"]
 
 def answer_patches(state: State) -> Patches:
     """Every checked cell, changed or not."""
-    lines = [(a.row, name, text, "answer", 1.0) for a in state.answers for name, text in a.checked.items()]
+    lines = [
+        (row, name, text, _answer_source(standing, name), 1.0)
+        for row, standing in state.standing.items()
+        for name, text in standing.answer.checked.items()
+    ]
     return pl.DataFrame(lines, PATCH, orient="row")
+
+
+def _answer_source(standing: Standing, column: str) -> str:
+    return f"answer: {', '.join(names)}" if (names := standing.vouchers(column)) else "answer"
 
 
 def dropped_rows(state: State) -> list[int]:

@@ -1,10 +1,11 @@
 """From a reviewer's frame to answers. A reply is taken whole or not at all."""
 
 import json
+import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, cast, get_args
@@ -12,12 +13,11 @@ from typing import Any, cast, get_args
 import polars as pl
 
 from fixfirst.errors import AnswerError
-from fixfirst.journal import Journal
-from fixfirst.journal.events import Answer, Answered, Cells, Verdict
+from fixfirst.journal.events import Answer, Verdict
 from fixfirst.journal.state import State
-from fixfirst.loop.desk import Desk, Row
+from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
-from fixfirst.loop.texts import to_block, to_texts
+from fixfirst.loop.texts import text_frame
 from fixfirst.tables.cells import TRUTH, text_cells
 from fixfirst.tables.frames import as_polars
 from fixfirst.tables.names import listed
@@ -26,6 +26,10 @@ from fixfirst.tables.schema import ANSWER, ROW
 
 # For rows that differ in what was checked: a list of columns, or the same as JSON. Empty means all that are given.
 CHECKED = "_checked"
+BY = "_by"  # who answered each row, unless one name is given for all
+LONGEST_NAME = 100
+
+Texts = list[str | None]
 
 
 class AnswerWarning(UserWarning):
@@ -33,93 +37,79 @@ class AnswerWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """What a submit added, in rows."""
+class Reply:
+    """A reviewer's frame, checked and in the table's own spelling. The lists are aligned."""
 
-    saved: int = 0
-    corrected: int = 0  # this and the next two are among the saved
-    dropped: int = 0
-    skipped: int = 0
-    repeated: int = 0  # had this very answer already
-    contradictions: int = 0  # cells, not rows: vouched for, though they break a rule
+    rows: list[int]
+    verdicts: list[Verdict]
+    names: list[str | None]  # of the reviewer of each row
+    cells: dict[str, Texts]  # of the columns that can be checked
+    vouched: list[Collection[str]]  # those of them that each row vouches for
+    shown: dict[str, Texts]  # as a batch shows them
 
 
-def read_reply(reply: Any, job: Job, desk: Desk, state: State) -> list[Answer]:
+def reviewer_name(by: object) -> str | None:
+    """A name as it is kept. One that is typed again with other spacing or other Unicode is the same name."""
+    if by is None:
+        return None
+    name = " ".join(unicodedata.normalize("NFC", by).split()) if isinstance(by, str) else ""
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(each) in ("Cc", "Cs") for each in name):
+        raise AnswerError(
+            f"A reviewer's name is text of 1 to {LONGEST_NAME} characters, such as 'ann'; it was {by!r:.120}. "
+            "Nothing was saved."
+        )
+    return name
+
+
+def parse_reply(reply: Any, by: str | None, job: Job, show: Callable[[list[int]], pl.DataFrame]) -> Reply:
+    """`show` gives rows as a batch shows them, in a frame of text."""
     frame = _frame(reply, job)
     block = job.source.cells(frame)
-    rows = _rows(block, job.source.height)
-    at_hand, given = desk.rows(rows, state), to_texts(block, job.schema)
-    for name in job.schema.names:
-        if name in frame.columns and not job.schema[name].numeric:
-            _respell(name, frame.schema[name], given, at_hand, job)
-    if CHECKED in frame.columns:
-        given = [_only(cells, names) for cells, names in zip(given, text_cells(frame[CHECKED]), strict=True)]
-    _refuse_other_ids(job.settings.id, rows, given, at_hand)
-    answers: dict[int, Answer] = {}
-    check = set(job.settings.check)
-    for number, verdict, cells, row in zip(rows, _verdicts(block), given, at_hand, strict=True):
-        checked = {name: text for name, text in cells.items() if name in check and verdict == "ok"}
-        if verdict == "ok" and not checked:
-            raise AnswerError(
-                f"The answer to row {number} has none of the columns that can be checked ({listed(job.settings.check)})"
-                f". Give the columns that were checked, corrected or not, or set {ANSWER!r} to 'drop' or 'skip'."
-            )
-        answer = Answer(number, verdict, row.found, checked, corrected=False)
-        if answers.setdefault(number, answer) != answer:
-            raise AnswerError(f"Row {number} is answered twice, in different ways. Keep one of the two.")
-    edited = {n for cells, row in zip(given, at_hand, strict=True) for n in cells if cells[n] != row.shown[n]}
-    if ignored := sorted(edited - check):
+    rows, verdicts = _rows(block, job.source.height), _verdicts(block)
+    columns, table = [column for column in job.schema.columns if column.name in frame.columns], show(rows)
+    shown = {column.name: table[column.name].to_list() for column in columns}
+    given = {column.name: block.select(column.text()).to_series().to_list() for column in columns}
+    for name in (column.name for column in columns if not column.numeric):
+        given[name] = _respelled(name, frame.schema[name], given[name], shown[name], job)
+    lists = text_cells(frame[CHECKED]).to_list() if CHECKED in frame.columns else [None] * len(rows)
+    meant = {text: _meant(text, list(given)) for text in dict.fromkeys(lists)}
+
+    def edits(name: str) -> list[int]:
+        return [at for at, text in enumerate(lists) if given[name][at] != shown[name][at] and name in meant[text]]
+
+    if (id := job.settings.id) is not None and id in given:
+        _refuse_other_ids(id, len(rows), [(rows[at], given[id][at], shown[id][at]) for at in edits(id)])
+    check = job.settings.check
+    checkable = {text: [name for name in names if name in check] for text, names in meant.items()}
+    vouched: list[Collection[str]] = [checkable[t] if v == "ok" else () for t, v in zip(lists, verdicts, strict=True)]
+    if empty := [row for row, v, names in zip(rows, verdicts, vouched, strict=True) if v == "ok" and not names]:
+        raise AnswerError(
+            f"The answer to row {empty[0]} has none of the columns that can be checked ({listed(check)})"
+            f". Give the columns that were checked, corrected or not, or set {ANSWER!r} to 'drop' or 'skip'."
+        )
+    if ignored := sorted(name for name in given if name not in check and edits(name)):
         message = f"Changes to {listed(ignored)} were passed over: `check` does not name them, so they are read-only."
-        warnings.warn(message, AnswerWarning, stacklevel=3)
+        warnings.warn(message, AnswerWarning, stacklevel=4)
+    cells = {name: texts for name, texts in given.items() if name in check}
+    return Reply(rows, verdicts, _names(frame, by), cells, vouched, shown)
+
+
+def read_reply(reply: Any, job: Job, desk: Desk, state: State, by: str | None = None) -> list[Answer]:
+    def show(rows: list[int]) -> pl.DataFrame:
+        return text_frame(rows, [row.shown for row in desk.rows(rows, state)], job.schema)
+
+    given = parse_reply(reply, by, job, show)
+    answers: dict[tuple[int, str | None], Answer] = {}
+    for at, (number, row) in enumerate(zip(given.rows, desk.rows(given.rows, state), strict=True)):
+        checked = {name: given.cells[name][at] for name in given.vouched[at]}
+        answer = Answer(number, given.verdicts[at], row.found, checked, corrected=False, by=given.names[at])
+        if answers.setdefault((number, answer.by), answer) != answer:
+            raise answered_twice(number)
     return list(answers.values())
 
 
-def save(answers: Sequence[Answer], job: Job, desk: Desk, journal: Journal) -> list[Answer]:
-    """Write the answers that say something new, each joined to what was said of its row before, and return them."""
-    at_hand = desk.rows([answer.row for answer in answers], journal.state())
-    news: list[Answer] = []
-
-    def decide(state: State) -> Answered | None:
-        for answer, row in zip(answers, at_hand, strict=True):
-            checked = state.checked(answer.row) | answer.checked if answer.verdict == "ok" else {}
-            seen = row.shown if job.settings.strategy.rules_first else row.found
-            joined = replace(answer, checked=checked, corrected=any(seen[n] != text for n, text in checked.items()))
-            if answer.row not in state.standing or state.standing[answer.row].answer != joined:
-                news.append(joined)
-        return Answered(news) if news else None
-
-    journal.append(decide)
-    return news
-
-
-def receipt(given: Sequence[Answer], saved: Sequence[Answer], job: Job) -> Receipt:
-    """Also warns of answers that break a rule."""
-    broken = contradictions(saved, job)
-    if broken.height:
-        row, column, value, rule = broken.row(0)
-        others = f", and {broken.height - 1:,} more do likewise" if broken.height > 1 else ""
-        warnings.warn(
-            f"The answer {value!r} for {column!r} in row {row} breaks the rule {rule!r}{others}. An answer beats a "
-            "rule, so it stands; undo it if the rule is right. `contradictions()` lists them all.",
-            AnswerWarning,
-            stacklevel=3,
-        )
-    verdicts = [answer.verdict for answer in saved]
-    corrected, repeated = sum(answer.corrected for answer in saved), len(given) - len(saved)
-    return Receipt(len(saved), corrected, verdicts.count("drop"), verdicts.count("skip"), repeated, broken.height)
-
-
-def contradictions(answers: Sequence[Answer], job: Job) -> pl.DataFrame:
-    """The checked cells that break a rule: row, column, value, rule."""
-    lines = []
-    if job.cleaner is not None and (by_row := {answer.row: answer for answer in answers if answer.checked}):
-        truth = to_block(by_row, [answer.found | answer.checked for answer in by_row.values()], job.schema)
-        for row, column, rule in job.cleaner.violations(truth).select(ROW, "column", "rule").iter_rows():
-            if column in by_row[row].checked:
-                lines.append((row, column, by_row[row].checked[column], rule))
-    return pl.DataFrame(
-        lines, {"row": pl.Int64, "column": pl.String, "value": pl.String, "rule": pl.String}, orient="row"
-    )
+def answered_twice(row: int) -> AnswerError:
+    return AnswerError(f"Row {row} is answered twice, in different ways. Keep one of the two.")
 
 
 def _frame(reply: Any, job: Job) -> pl.DataFrame:
@@ -142,14 +132,23 @@ def _frame(reply: Any, job: Job) -> pl.DataFrame:
     return as_polars(reply)
 
 
-def _only(cells: Cells, checked: str | None) -> Cells:
-    try:
-        return {name: cells[name] for name in json.loads(checked)} if checked else cells
-    except (ValueError, TypeError, KeyError):
-        raise AnswerError(
-            f'{CHECKED!r} must be empty, or list columns of the answers, as in ["a", "b"]; it holds {checked!r}. '
-            "Nothing was saved."
-        ) from None
+def _meant(checked: str | None, given: list[str]) -> list[str]:
+    """The columns that a cell of `_checked` stands for."""
+    with suppress(ValueError, TypeError):
+        if set(names := list(json.loads(checked)) if checked else given) <= set(given):
+            return names
+    raise AnswerError(
+        f'{CHECKED!r} must be empty, or list columns of the answers, as in ["a", "b"]; it holds {checked!r}. '
+        "Nothing was saved."
+    )
+
+
+def _names(frame: pl.DataFrame, by: str | None) -> list[str | None]:
+    if by is not None or BY not in frame.columns:
+        return [reviewer_name(by)] * frame.height
+    texts = text_cells(frame[BY]).fill_null("").to_list()
+    names = {text: reviewer_name(text.strip() or None) for text in dict.fromkeys(texts)}
+    return [names[text] for text in texts]
 
 
 def _rows(block: pl.DataFrame, height: int) -> list[int]:
@@ -172,7 +171,7 @@ def _verdicts(block: pl.DataFrame) -> list[Verdict]:
     return cast(list[Verdict], verdicts)
 
 
-def _respell(name: str, dtype: pl.DataType, given: list[Cells], at_hand: list[Row], job: Job) -> None:
+def _respelled(name: str, dtype: pl.DataType, given: Texts, table: Texts, job: Job) -> Texts:
     """Give a reply's values the table's own text.
 
     A reply that holds numbers, truth values or dates has no spelling of its own, so its 1.1 confirms the table's
@@ -180,16 +179,17 @@ def _respell(name: str, dtype: pl.DataType, given: list[Cells], at_hand: list[Ro
     """
     parse = _parser(dtype)
     levels: dict[Any, str] | None = None
-    for cells, row in zip(given, at_hand, strict=True):
-        text, shown = cells[name], row.shown[name]
+    texts = list(given)
+    for at, (text, shown) in enumerate(zip(given, table, strict=True)):
         if text == shown or not (text or shown):
-            cells[name] = shown
+            texts[at] = shown
         elif parse is not None and (value := _parsed(parse, text)) is not None:
             if value == _parsed(parse, shown):
-                cells[name] = shown
+                texts[at] = shown
             elif job.schema[name].role == "category":
                 levels = levels or {_parsed(parse, level): level for level in job.values(name).reverse()}
-                cells[name] = levels.get(value, text)
+                texts[at] = levels.get(value, text)
+    return texts
 
 
 def _parser(dtype: pl.DataType) -> Callable[[str], Any] | None:
@@ -205,18 +205,12 @@ def _parsed(parse: Callable[[str], Any], text: str | None) -> Any:
         return parse((text or "").strip())
 
 
-def _refuse_other_ids(id: str | None, rows: list[int], given: list[Cells], at_hand: list[Row]) -> None:
+def _refuse_other_ids(id: str, rows: int, differing: list[tuple[int, str | None, str | None]]) -> None:
     """A reviewer may correct an id here and there. When most differ, these are other rows."""
-    if id is None:
-        return
-    trios = zip(rows, given, at_hand, strict=True)
-    differing = [
-        (row, cells[id], own.shown[id]) for row, cells, own in trios if cells.get(id, own.shown[id]) != own.shown[id]
-    ]
-    if len(differing) > max(2, len(rows) / 2):
+    if len(differing) > max(2, rows / 2):
         row, theirs, ours = differing[0]
         raise AnswerError(
-            f"In {len(differing):,} of {len(rows):,} answers, {id!r} is not that of the row named: {ROW} {row} has "
+            f"In {len(differing):,} of {rows:,} answers, {id!r} is not that of the row named: {ROW} {row} has "
             f"{ours!r}, and its answer {theirs!r}. The answers are for another table, or {ROW!r} was renumbered. "
             "Nothing was saved."
         )

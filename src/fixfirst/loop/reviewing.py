@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,19 @@ import polars as pl
 
 from fixfirst.errors import WorkError
 from fixfirst.journal import Journal
-from fixfirst.journal.events import Answer, Undone, Verdict
+from fixfirst.journal.events import Answer, Undone, Verdict, Withdrawn
 from fixfirst.journal.state import Batch, State
+from fixfirst.loop import people
+from fixfirst.loop.accuracy import reassess
 from fixfirst.loop.carrying import carried_answers
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
+from fixfirst.loop.opinions import NAMELESS, read_opinions, save_opinions
 from fixfirst.loop.repairs import doubtful_cells
-from fixfirst.loop.replies import CHECKED, Receipt, contradictions, read_reply, receipt, save
-from fixfirst.loop.running import Run
+from fixfirst.loop.replies import CHECKED, read_reply, reviewer_name
+from fixfirst.loop.running import OpinionRun, Run
+from fixfirst.loop.saving import Receipt, contradictions, receipt, save
 from fixfirst.loop.settings import whole_number
 from fixfirst.loop.texts import text_frame, to_block
 from fixfirst.patterns import Decisions
@@ -77,10 +82,28 @@ class Reviewing:
         """Grows with every batch, answer, undo and decision, whichever process made it."""
         return self._journal.state().position
 
-    def next_batch(self, size: int | None = None) -> Any:
-        """The rows to fix first, with `_row`. No row is handed out twice: `outstanding` has the batches still out."""
-        rows = self._learning.draw(None if size is None else whole_number("size of a batch", size, 1))
-        return self.rows(rows)
+    def next_batch(self, size: int | None = None, *, by: str | None = None, overlap: float = 0.0) -> Any:
+        """The rows to fix first, with `_row`. `outstanding` has the batches still out.
+
+        No row is handed out twice, unless it is disputed or part of the overlap.
+
+        Parameters
+        ----------
+        size : int, optional
+            By default, the strategy chooses.
+        by : str, optional
+            Who the batch is for. They are given no row that they have answered.
+        overlap : float
+            The share of the batch to fill with rows that one other named reviewer answered, so that `reviewers` can
+            tell how accurate each is.
+        """
+        size = None if size is None else whole_number("size of a batch", size, 1)
+        asking = reviewer_name(by), people.share(overlap)
+        return self.rows(people.hand_out(self._job, self._journal, self._learning, *asking, size, None))
+
+    def referred(self, by: str | None = None) -> list[int]:
+        """The answered rows that `next_batch(by=by)` handed out again, and that still wait for that answer."""
+        return [row for row, asked in self._journal.state().referrals() if asked == reviewer_name(by)]
 
     def batches(self) -> list[Batch]:
         """Every batch that was handed out."""
@@ -121,12 +144,30 @@ class Reviewing:
         rest = "column", "value", "confidence", "reason", "doubt", "pattern"
         return self.source.native(self.proposals(batch).select(pl.col(ROW).alias("row"), *rest))
 
-    def submit(self, answers: Any) -> Receipt:
-        """Save answers: `_row`, the columns that were checked, and optionally `_answer` ("ok", "drop" or "skip").
+    def submit(self, answers: Any, *, by: str | None = None, trusted: bool = True) -> Receipt:
+        """Save answers. A reviewer's later answer to a row adds to their earlier one, and wins where they differ.
 
-        A later answer to a row adds to the earlier one, and wins where they differ. The same again changes nothing.
+        Parameters
+        ----------
+        answers : frame
+            `_row`, the columns that were checked, and optionally `_answer` ("ok", "drop" or "skip"). The same again
+            changes nothing.
+        by : str, optional
+            Who answered; by default, the frame's `_by` column, if it has one. A cell on which named reviewers differ
+            is disputed: see `disagreements`.
+        trusted : bool
+            If false, the values are opinions, such as a machine's or a crowd's. They are evidence, which the trusted
+            answers weigh, and never count as checked.
         """
-        given = read_reply(answers, self._job, self._desk, self._journal.state())
+        if not trusted:
+            return save_opinions(read_opinions(answers, self._job, by), self._journal)
+        given = read_reply(answers, self._job, self._desk, self._journal.state(), by)
+        return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
+
+    def settle(self, answers: Any, *, by: str | None = None) -> Receipt:
+        """Like `submit`, for decisions: the cells given overrule what other reviewers have said of them."""
+        read = read_reply(answers, self._job, self._desk, self._journal.state(), by)
+        given = [replace(answer, settles=True) for answer in read]
         return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
 
     def carry(self, old_dir: str | PathLike[str]) -> Receipt:
@@ -134,17 +175,17 @@ class Reviewing:
         given = carried_answers(Path(old_dir), self._job, self._desk, self._journal.state())
         return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
 
-    def undo(self, rows: Any = None) -> list[int]:
-        """Withdraw the last submit, or all that was said of the given rows. Returns the rows, which wait again."""
+    def undo(self, rows: Any = None, *, by: str | None = None) -> list[int]:
+        """Withdraw the last submit, or every answer to the given rows. Returns the rows.
+
+        With `by`, only that reviewer's last submit is withdrawn, or their answers and opinions on the given rows.
+        """
         wanted = None if rows is None else list(dict.fromkeys(self._job.row_numbers(rows).tolist()))
-        undone: list[int] = []
-
-        def decide(state: State) -> Undone | None:
-            undone.extend(state.last_submitted() if wanted is None else (r for r in wanted if r in state.standing))
-            return Undone(undone, wholly=wanted is not None) if undone else None
-
-        self._journal.append(decide)
-        return undone
+        event = self._journal.append(lambda state: state.undoing(wanted, reviewer_name(by)))
+        if not isinstance(event, Undone | Withdrawn):
+            return []
+        reassess(self._job, self._journal)
+        return list(event.rows)
 
     def answers(self) -> Any:
         """The answered rows as they now stand: `_row`, the columns, `_answer`, and `_checked` if only some were."""
@@ -165,19 +206,34 @@ class Reviewing:
         return dict(self._journal.state().checked(row))
 
     def past_answers(self, rows: Any) -> list[list[Answer]]:
-        """For each row, the answers that were given and not undone, the present one last."""
-        state, histories = self._journal.state(), []
-        for row in self._job.row_numbers(rows).tolist():
-            standing, history = state.standing.get(row), list[Answer]()
-            while standing is not None:
-                history.insert(0, standing.answer)
-                standing = standing.earlier
-            histories.append(history)
-        return histories
+        """For each row, the answers given and not undone, in order; each joined to its reviewer's earlier ones."""
+        standing = self._journal.state().standing
+        return [standing[row].history() if row in standing else [] for row in self._job.row_numbers(rows).tolist()]
 
-    def last_submitted(self) -> list[int]:
-        """The rows whose answers `undo()` would withdraw."""
-        return self._journal.state().last_submitted()
+    def last_submitted(self, by: str | None = None) -> list[int]:
+        """The rows whose answers `undo(by=by)` would withdraw."""
+        return self._journal.state().last_submitted(reviewer_name(by))
+
+    def disagreements(self, *, settled: bool = False) -> Any:
+        """The cells that trusted reviewers dispute, with one line for each reviewer: row, column, by, value.
+
+        A dispute over dropping a row has the column `_answer`. With `settled`, every cell on which named reviewers
+        differ is listed, even if a majority or a decision has settled it.
+        """
+        return self.source.native(people.disagreements(self._journal.state(), settled))
+
+    def reviewers(self) -> Any:
+        """One line for each reviewer.
+
+        Returns
+        -------
+        frame
+            `by` (null for the answers without a name); `trusted`; `set_aside` (found to err so often that their
+            answers count as opinions); `rows`; `seconds_per_row`; `compared` (the cells that the accuracy rests on);
+            `accuracy` (the share of their cells that are right), and its 95% interval, `accuracy_low` and
+            `accuracy_high`. A figure that nothing supports is null.
+        """
+        return self.source.native(people.reviewers(self._job, self._journal.state()))
 
     def decisions(self) -> Decisions:
         return self._journal.state().decisions
@@ -204,7 +260,16 @@ class Reviewing:
     def _lesson_state(self) -> State:
         return getattr(self._paused, "state", None) or self._journal.state()
 
-    def _run(self, cleaner: Callable[[Any], Any] | None, budget: int | None, size: int | None, stop: bool) -> Run:
+    def _run(
+        self,
+        cleaner: Callable[[Any], Any] | None,
+        budget: int | None,
+        size: int | None,
+        stop: bool,
+        by: str | None,
+        trusted: bool,
+        overlap: float,
+    ) -> Run:
         if cleaner is None and (self._job.rules is None or self.strategy.rules_first):
             why = "there are no rules" if self._job.rules is None else "the rules have already been through every row"
             raise WorkError(
@@ -215,4 +280,6 @@ class Reviewing:
             raise WorkError(f"The cleaner must be a function from a batch to its corrected rows, not {cleaner!r}.")
         budget = None if budget is None else whole_number("budget", budget, 0)
         size = None if size is None else whole_number("size of a batch", size, 1)
-        return Run(self._job, self._desk, self._journal, self._learning, cleaner, budget, size, stop)
+        kind, by = (Run, reviewer_name(by)) if trusted else (OpinionRun, reviewer_name(by) or NAMELESS)
+        parts = self._job, self._desk, self._journal, self._learning
+        return kind(*parts, cleaner, budget, size, stop, by, people.share(overlap))

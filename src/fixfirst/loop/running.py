@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from fixfirst.errors import AnswerError
@@ -10,7 +11,10 @@ from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
-from fixfirst.loop.replies import read_reply, receipt, save
+from fixfirst.loop.opinions import read_opinions, save_opinions, unasked
+from fixfirst.loop.people import USUAL_BATCH, hand_out
+from fixfirst.loop.replies import read_reply
+from fixfirst.loop.saving import receipt, save
 
 
 @dataclass(eq=False)
@@ -23,7 +27,10 @@ class Run:
     budget: int | None
     batch_size: int | None
     stop: bool
+    by: str | None = None
+    overlap: float = 0.0
     unanswered: set[int] = field(default_factory=set)  # asked for in this run, and missing from the reply
+    asked: set[int] = field(default_factory=set)
 
     def step(self) -> str | None:
         """Call the cleaner once and save its answers; or say why the run ends, beyond what the status says.
@@ -35,18 +42,29 @@ class Run:
             left = self._left(state)
             if left is not None and left <= 0:
                 return f"The budget of {self.budget:,} rows is spent."
-            if self.stop and state.standing and self.learning.checkpoint(state).status.should_stop:
+            if self._advised_to_stop(state):
                 return ""  # the status says why
-            rows = self._waiting(state, left) or self.learning.draw(self.batch_size, most=left).tolist()
-            if not rows:
+            if not (rows := self._next(state, left)):
                 return "No row is left to ask for."
             return None if self._ask(rows) else "The cleaner answered none of its rows, which are still waiting."
 
+    def _advised_to_stop(self, state: State) -> bool:
+        return self.stop and bool(state.standing) and self.learning.checkpoint(state).status.should_stop
+
     def _left(self, state: State) -> int | None:
+        """A row counts once for each reviewer who answered it."""
         if self.budget is None:
             return None
-        answered = sum(not answer.carried for answer in state.answers)
+        answered = sum(len({a.by for a, _ in each.said if not a.carried}) for each in state.standing.values())
         return self.budget - answered - len(self.unanswered - state.standing.keys())
+
+    def _next(self, state: State, left: int | None) -> list[int]:
+        referred = [row for row, by in state.referrals() if by == self.by and row not in self.asked]
+        return (
+            referred[: self.batch_size][:left]
+            or self._waiting(state, left)
+            or hand_out(self.job, self.journal, self.learning, self.by, self.overlap, self.batch_size, left)
+        )
 
     def _waiting(self, state: State, left: int | None) -> list[int]:
         """Rows of the oldest batch that is still out."""
@@ -61,15 +79,46 @@ class Run:
         except Exception as error:
             error.add_note("Raised by the cleaner. Earlier answers are saved, and the next run asks for this batch.")
             raise
-        answers = read_reply(reply, self.job, self.desk, state)
-        answered = {answer.row for answer in answers}
-        if strangers := answered - set(rows):
-            raise AnswerError(
-                f"The cleaner answered row {min(strangers)}, which it was not given. It must return `_row` as it came. "
-                "Nothing of this reply was saved."
-            )
-        saved = save(answers, self.job, self.desk, self.journal)
+        answered = self._take(reply, set(rows), state)
+        self.asked |= set(rows)
         self.unanswered |= set(rows) - answered
+        return bool(answered)
+
+    def _take(self, reply: Any, rows: set[int], state: State) -> set[int]:
+        answers = read_reply(reply, self.job, self.desk, state, self.by)
+        answered = _among({answer.row for answer in answers}, rows)
+        saved = save(answers, self.job, self.desk, self.journal)
         if self.cleaner is not None:
             receipt(answers, saved, self.job)
-        return bool(answers)
+        return answered
+
+
+class OpinionRun(Run):
+    """The cleaner's values are opinions. No round is drawn for them, and the budget counts this reviewer's rows."""
+
+    def _advised_to_stop(self, state: State) -> bool:
+        return False  # the advice is about answers
+
+    def _left(self, state: State) -> int | None:
+        if self.budget is None:
+            return None
+        return self.budget - len(self.unanswered.union(*(opined.rows for opined in state.opined(str(self.by)))))
+
+    def _next(self, state: State, left: int | None) -> list[int]:
+        rows = (row for row in unasked(self.job, state, str(self.by)) if row not in self.unanswered)
+        return list(islice(rows, self.batch_size or USUAL_BATCH))[:left]
+
+    def _take(self, reply: Any, rows: set[int], state: State) -> set[int]:
+        given = read_opinions(reply, self.job, self.by)
+        answered = _among(set(given.rows), rows)
+        save_opinions(given, self.journal)
+        return answered
+
+
+def _among(answered: set[int], asked: set[int]) -> set[int]:
+    if strangers := answered - asked:
+        raise AnswerError(
+            f"The cleaner answered row {min(strangers)}, which it was not given. It must return `_row` as it came. "
+            "Nothing of this reply was saved."
+        )
+    return answered

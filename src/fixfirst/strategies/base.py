@@ -5,8 +5,8 @@ restores the exact earlier state, and nothing that is learned has to be stored. 
 save time, never to change them.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from fixfirst.answers import Answers
@@ -45,6 +45,9 @@ class Ledger:
     draws: tuple[Draw, ...]
     answers: Answers
     decisions: Decisions
+    # By untrusted reviewer, one block sorted by `_row`. For each column that they gave opinions on it has their cells,
+    # and a Boolean column f"_gave {column}" that says for which rows they did. Opinions are never among the answers.
+    opinions: Mapping[str, Block] = field(default_factory=dict)
 
 
 class Lesson(Protocol):

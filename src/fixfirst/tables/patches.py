@@ -7,7 +7,7 @@ import polars as pl
 from fixfirst.tables.schema import ROW, Block
 
 # `value` is the new cell as text (see `Column.text`); null empties the cell.
-# `source` is "answer", "rule: NAME" or "learned: PATTERN KEY".
+# `source` is "answer", "answer: NAMES", "rule: NAME" or "learned: PATTERN KEY".
 PATCH = pl.Schema(
     {ROW: pl.Int64, "column": pl.String, "value": pl.String, "source": pl.String, "confidence": pl.Float64}
 )
