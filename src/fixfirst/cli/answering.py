@@ -1,12 +1,14 @@
 """`next`, `submit`, `run` and `undo`: handing rows out and taking answers."""
 
+import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from fixfirst.cli.arguments import Args, Commands, add_reading, open_work, reading, whole_number
+from fixfirst.cli.arguments import Args, Commands, add_reading, chance, open_work, reading, whole_number
 from fixfirst.cli.cleaners import load_cleaner
 from fixfirst.cli.inspecting import show_status
 from fixfirst.cli.outputs import check_outputs
+from fixfirst.cli.people import say_disputes
 from fixfirst.cli.terminal import aside, hint, say, say_json, say_paragraph, working
 from fixfirst.cli.wording import counted, figures
 from fixfirst.errors import WorkError
@@ -19,10 +21,13 @@ def register(commands: Commands) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-n", "--rows", type=whole_number(1), metavar="N", help="default: the strategy's choice")
     which.add_argument("--waiting", action="store_true", help="the rows handed out earlier that have no answer yet")
+    parser.add_argument("--by", metavar="NAME", help="who the batch is for; the file keeps the name")
+    _add_overlap(parser)
 
     parser = commands.add_on_work("submit", submit)
     parser.add_argument("file", type=Path, metavar="FILE", help="a batch file from `fixfirst next`")
     parser.add_argument("--all-checked", action="store_true", help="rows left as they were count too, as right")
+    _add_reviewer(parser)
     add_reading(parser)
 
     parser = commands.add_on_work("run", run)
@@ -30,9 +35,22 @@ def register(commands: Commands) -> None:
     parser.add_argument("--budget", type=whole_number(0), metavar="N", help="rows in all, earlier answers included")
     parser.add_argument("-n", "--rows", type=whole_number(1), metavar="N", help="rows for each call")
     parser.add_argument("--no-stop", action="store_true", help="go on when the advice is to stop")
+    _add_reviewer(parser)
+    _add_overlap(parser)
 
     parser = commands.add_on_work("undo", undo)
     parser.add_argument("rows", nargs="*", type=whole_number(0), metavar="ROW", help="values of `_row`")
+    parser.add_argument("--by", metavar="NAME", help="only what this reviewer said")
+
+
+def _add_reviewer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--by", metavar="NAME", help="who answers")
+    parser.add_argument("--untrusted", action="store_true", help="the values are opinions, and never count as checked")
+
+
+def _add_overlap(parser: argparse.ArgumentParser) -> None:
+    help = "the share of a batch to fill with rows that another reviewer answered"
+    parser.add_argument("--overlap", type=chance, default=0.0, metavar="SHARE", help=help)
 
 
 def next_batch(args: Args) -> None:
@@ -52,10 +70,10 @@ def next_batch(args: Args) -> None:
             raise WorkError(f"A batch is written as .xlsx, .csv or .tsv, and {args.out} is none of them.")
         check_outputs(loop, tables=[args.out], batch=True)
         keep_unsubmitted(loop, args.out)
-        waiting = [row for batch in loop.outstanding() for row in batch.waiting]
-        batch = loop.rows(waiting) if args.waiting else loop.next_batch(args.rows)
+        waiting = [row for batch in loop.outstanding() for row in batch.waiting] + loop.referred(args.by)
+        batch = loop.rows(waiting) if args.waiting else loop.next_batch(args.rows, by=args.by, overlap=args.overlap)
         if len(batch):
-            write_batch(loop, batch, args.out)
+            write_batch(loop, batch, args.out, args.by)
     earlier = 0 if args.waiting else len(waiting)
     if args.json:
         say_json({"file": args.out if len(batch) else None, "rows": batch["_row"].to_list(), "also_waiting": earlier})
@@ -80,16 +98,19 @@ def submit(args: Args) -> None:
         from fixfirst.sheets import read_batch
 
         loop = open_work(args)
-        receipt = loop.submit(read_batch(loop, args.file, args.all_checked, **reading(args)))
+        answers = read_batch(loop, args.file, args.all_checked, by=args.by, **reading(args))
+        receipt = loop.submit(answers, trusted=not args.untrusted)
     if not args.json:
         repeated = f" Saved before, and unchanged: {receipt.repeated:,}." if receipt.repeated else ""
-        say(f"Saved {counted(receipt.saved, 'answer')}, {receipt.corrected:,} with corrections.{repeated}")
+        saved = counted(receipt.saved, "opinion" if args.untrusted else "answer")
+        say(f"Saved {saved}, {receipt.corrected:,} with corrections.{repeated}")
+        say_disputes(loop, args)
     with working("Learning"):
         status = loop.status()
     if args.json:
         say_json(asdict(receipt) | {"status": status.to_json()})
         return
-    if status.outstanding and not args.all_checked:
+    if (status.outstanding or args.untrusted) and not args.all_checked:
         say_paragraph(
             "A row that was neither edited nor marked under _answer is still waiting. If you checked every row of "
             "the file, submit it again with --all-checked."
@@ -115,7 +136,11 @@ def run(args: Args) -> None:
 
     with working("Cleaning"):
         loop = open_work(args)
-        status = loop.run(cleaner, args.budget, batch_size=args.rows, stop=not args.no_stop, progress=tell)
+        who = {"by": args.by, "trusted": not args.untrusted, "overlap": args.overlap}
+        progress = None if args.untrusted else tell  # opinions come in thousands, and each status takes a fit
+        status = loop.run(cleaner, args.budget, batch_size=args.rows, stop=not args.no_stop, progress=progress, **who)
+    if not args.json:
+        say_disputes(loop, args)
     show_status(status, args)
 
 
@@ -127,11 +152,13 @@ def undo(args: Args) -> None:
         fixfirst undo work
         fixfirst undo work 17 4052
     """
-    rows = open_work(args).undo(args.rows or None)
+    loop = open_work(args)
+    rows = loop.undo(args.rows or None, by=args.by)
     if args.json:
         say_json({"rows": rows})
     elif rows:
-        say(f"Withdrew {counted(len(rows), 'answer')}. The rows wait again.")
+        waiting = {row for batch in loop.outstanding() for row in batch.waiting}
+        say(f"Withdrew {counted(len(rows), 'answer')}.{'' if waiting.isdisjoint(rows) else ' The rows wait again.'}")
         hint("To answer them again", "next", args.dir, "--waiting", "-o", "again.xlsx")
     else:
         say("There is no answer to withdraw.")

@@ -1,6 +1,7 @@
 """What a list of events adds up to."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from fixfirst.journal.events import (
@@ -49,9 +50,7 @@ class State:
     drawn_at: list[int] = field(default_factory=list)  # the position of each draw
 
     def copy(self) -> "State":
-        return replace(
-            self, **{name: part.copy() for name, part in vars(self).items() if isinstance(part, list | dict)}
-        )
+        return State(**{name: copy(part) for name, part in vars(self).items()})
 
     def apply(self, position: int, event: Event, at: float | None = None) -> None:
         self.position = position

@@ -9,7 +9,7 @@ from fixfirst.account import Account, Cell, Fate, Fault, Instance
 from fixfirst.journal.events import Cells
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
-from fixfirst.loop.repairs import dropped_rows, list_changes
+from fixfirst.loop.repairs import list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.texts import to_block
 from fixfirst.patterns import Example, Pattern
@@ -29,7 +29,7 @@ def account(results: Results, desk: Desk, confidence: float, changes: pl.DataFra
     if changes is None:
         rows = sorted({example.row for pattern in patterns for example in pattern.examples})
         block = None if exact and patterns else to_block(rows, found(rows), job.schema)
-        changes = list_changes(job, results.repairs(confidence), dropped_rows(state), block)
+        changes = list_changes(job, results.repairs(confidence), state, block)
     return Account(results.learning.checkpoint(state).status, _faults(patterns, changes, state, found, exact=exact))
 
 

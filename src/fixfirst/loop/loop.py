@@ -218,7 +218,7 @@ class Loop(Reviewing):
 
     def _changes(self, confidence: float) -> pl.DataFrame:
         results = self._results()
-        return list_changes(self._job, results.repairs(confidence), dropped_rows(results.state))
+        return list_changes(self._job, results.repairs(confidence), results.state)
 
     def _fitted(self, fit: Callable[[Results, Any], Any]) -> Any:
         if (kind := self._job.settings.estimator) is not None and self._estimator is None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fixfirst.journal.standing import Standing
+from fixfirst.journal.standing import VERDICT, Standing
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
 from fixfirst.proposals import PROPOSAL, Proposals
@@ -83,12 +83,14 @@ def _with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
     return pl.concat(changes).sort(ROW, maintain_order=True)
 
 
-def list_changes(job: Job, repairs: Repairs, dropped: list[int], block: Block | None = None) -> pl.DataFrame:
+def list_changes(job: Job, repairs: Repairs, state: State, block: Block | None = None) -> pl.DataFrame:
     """Of the whole table, or of one block. A dropped row has one line, with no column and "dropped" as new."""
     found = job.loaded.fold(_changes, repairs) if block is None else [repairs.changes(block)]
+    dropped = dropped_rows(state)
     cells = pl.concat(found).filter(~pl.col(ROW).is_in(dropped))
+    sources = pl.Series([_answer_source(state.standing[row], VERDICT) for row in dropped], dtype=pl.String)
     rows = pl.Series(ROW, dropped, pl.Int64).to_frame()
-    rows = rows.with_columns(value=pl.lit("dropped"), source=pl.lit("answer"), confidence=1.0)
+    rows = rows.with_columns(value=pl.lit("dropped"), source=sources, confidence=1.0)
     changes = pl.concat([cells, rows], how="diagonal").sort(ROW, maintain_order=True)
     return changes.select(
         pl.col(ROW).alias("row"), "column", "old", pl.col("value").alias("new"), "source", "confidence"

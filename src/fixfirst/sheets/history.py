@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fixfirst.journal.events import Answer, Cells
-from fixfirst.loop.replies import AnswerWarning
+from fixfirst.loop.replies import BY, AnswerWarning
 from fixfirst.loop.texts import to_texts
 from fixfirst.tables.names import listed
 from fixfirst.tables.schema import ANSWER, ROW
@@ -32,6 +32,12 @@ def _news(cells: Cells, past: list[Answer]) -> Cells:
     return {name: text for name, text in cells.items() if (name, text) not in said}
 
 
+def _own(past: list[Answer], by: str | None) -> list[Answer]:
+    """Only a reviewer's own correction outdates their answer. Anyone's does, if the answer has no name."""
+    own = [answer for answer in past if answer.by == by]
+    return [*own, past[-1]] if own and by is None else own
+
+
 def unsubmitted(loop: "Loop", reply: pl.DataFrame) -> list[int]:
     lines = _beside(loop, reply)
     return [row for row, verdict, cells, past in lines if _news(cells, past) or all(a.verdict != verdict for a in past)]
@@ -41,6 +47,7 @@ def without_outdated(loop: "Loop", reply: pl.DataFrame, path: Path) -> pl.DataFr
     """What the file says that was saved once and has been corrected since gives way to the correction."""
     lines, outdated = [], []
     for line, (row, verdict, cells, past) in zip(reply.to_dicts(), _beside(loop, reply), strict=True):
+        past = _own(past, line.get(BY))
         news, present = _news(cells, past), past[-1].checked if past else {}
         later = {n: present[n] for n in cells.keys() & present.keys() - news.keys() if cells[n] != (present[n] or None)}
         overruled = not news and any(answer.verdict == verdict for answer in past) and past[-1].verdict != verdict

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.errors import AnswerError, FixfirstError, WorkError
-from fixfirst.loop.replies import AnswerWarning
+from fixfirst.loop.replies import BY, AnswerWarning, reviewer_name
 from fixfirst.sheets.history import unsubmitted, without_outdated
 from fixfirst.sheets.marks import GUIDE, KEY, row_key, sheet_numbers
 from fixfirst.sheets.respelling import answered, ungarbled, usual_shape
@@ -30,12 +30,17 @@ COMMON = 1000  # rows, which show how a column is written
 LEAST_TO_COMPARE = 3  # rows and columns, below which even a file with every cell changed may be honest answers
 
 
-def read_batch(loop: "Loop", path: PathLike, all_checked: bool = False, **options: Any) -> pl.DataFrame:
+def read_batch(
+    loop: "Loop", path: PathLike, all_checked: bool = False, *, by: str | None = None, **options: Any
+) -> pl.DataFrame:
     """The answers in a batch file, for `loop.submit`. The options are those of `read_table`.
 
-    A row counts if it was edited or its `_answer` is filled; with `all_checked`, every row does.
+    A row counts if it was edited or its `_answer` is filled; with `all_checked`, every row does. `by` names the
+    reviewer, in place of the file's `_by` column.
     """
     reply, respelled = _read(loop, path, all_checked, options)
+    if by is not None:
+        reply = reply.with_columns(pl.lit(reviewer_name(by)).alias(BY))
     if respelled:
         row, column, old, new = respelled[0]
         warnings.warn(
@@ -113,7 +118,16 @@ def _read(
             else:
                 respelled.append((rows[at], checked, sent[checked][at], backs[checked][at]))
     reply = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
-    return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply]).filter(counts), [] if intact else respelled
+    names = [_reviewers(file[BY])] if BY in file else []
+    return pl.DataFrame([rows, verdicts.rename(ANSWER), *reply, *names]).filter(counts), [] if intact else respelled
+
+
+def _reviewers(cells: pl.Series) -> pl.Series:
+    """A name that is typed on one line, and is the only one, stands for the whole file."""
+    names = pl.Series(
+        BY, [reviewer_name(restored(t).strip() or None) for t in text_cells(cells).fill_null("")], pl.String
+    )
+    return names.fill_null(names.drop_nulls()[0]) if names.drop_nulls().n_unique() == 1 else names
 
 
 def _refuse_errors(cells: pl.Series, corrected: pl.Series, rows: pl.Series, name: str) -> None:
@@ -127,7 +141,7 @@ def _refuse_errors(cells: pl.Series, corrected: pl.Series, rows: pl.Series, name
 
 def _own_columns(file: pl.DataFrame, names: list[str], name: str) -> pl.DataFrame:
     """The table's columns and ours, under their own names. Those that the reviewer added are left behind."""
-    wanted = [ROW, ANSWER, *names, KEY]
+    wanted = [ROW, ANSWER, *names, KEY, BY]
     as_read = distinct_names([own.strip() for own in wanted], reserved=())
     headers = {restored(ungarbled(header)).strip(): header for header in file.columns}
     found = matching(as_read, list(headers))

@@ -10,8 +10,10 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.journal.events import Verdict
+from fixfirst.loop.replies import BY, reviewer_name
 from fixfirst.sheets.incoming import keep_unsubmitted
 from fixfirst.sheets.marks import GUIDE, HINTS, KEY, row_key, sheet_numbers
+from fixfirst.tables.frames import as_polars
 from fixfirst.tables.locations import PathLike
 from fixfirst.tables.protection import is_batch
 from fixfirst.tables.schema import ANSWER, ROW
@@ -51,10 +53,11 @@ class _Batch:
     keys: list[str]
     notes: dict[int, dict[str, str]]  # by row and column
     by_lot: frozenset[int]
+    by: str | None
 
 
-def write_batch(loop: "Loop", batch: Any, path: PathLike) -> None:
-    """Write a batch, or a list of row numbers, as .xlsx, .csv or .tsv."""
+def write_batch(loop: "Loop", batch: Any, path: PathLike, by: str | None = None) -> None:
+    """Write a batch, or a list of row numbers, as .xlsx, .csv or .tsv. `by` names its reviewer, in a `_by` column."""
     ending = Path(path).suffix.lower()
     if ending not in (".xlsx", ".csv", ".tsv"):
         raise TableError(f"A batch is written as .xlsx, .csv or .tsv, and {path} is none of them.")
@@ -65,8 +68,13 @@ def write_batch(loop: "Loop", batch: Any, path: PathLike) -> None:
     notes: dict[int, dict[str, str]] = {row: {} for row in cells[ROW]}
     for proposal in loop.proposals(batch).iter_rows(named=True):
         notes[proposal[ROW]][proposal["column"]] = _note(proposal["value"], proposal["confidence"], proposal["reason"])
+    for (row, column), votes in as_polars(loop.disagreements()).group_by("row", "column"):
+        said = ", ".join(f"{name} says {value or '(empty)'}" for name, value in votes.select("by", "value").rows())
+        notes.get(row, {})[column] = f"Reviewers differ, please decide: {said}"
     keys = [row_key(loop.fingerprint, row) for row in cells[ROW]]
-    shown = _Batch(cells, keys, notes, frozenset(row for drawn in loop.batches() for row in drawn.by_lot))
+    shown = _Batch(
+        cells, keys, notes, frozenset(row for drawn in loop.batches() for row in drawn.by_lot), reviewer_name(by)
+    )
     with atomic(path) as partial:
         if ending == ".xlsx":
             _write_workbook(loop, shown, partial)
@@ -83,10 +91,13 @@ def _note(value: str | None, confidence: float, reason: str) -> str:
 def _write_delimited(batch: _Batch, path: Path, delimiter: str) -> None:
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=delimiter)
-    writer.writerow(map(defused, [ROW, ANSWER, *batch.cells.columns[1:], KEY, HINTS]))
+    named = {} if batch.by is None else {BY: defused(batch.by)}
+    writer.writerow(map(defused, [ROW, ANSWER, *batch.cells.columns[1:], KEY, *named, HINTS]))
     for (row, *cells), key in zip(batch.cells.iter_rows(), batch.keys, strict=True):
         hints = [BY_LOT] * (row in batch.by_lot) + [f"{name}: {note}" for name, note in batch.notes[row].items()]
-        writer.writerow([row, "", *(defused(cell or "") for cell in cells), key, defused(" | ".join(hints))])
+        writer.writerow(
+            [row, "", *(defused(cell or "") for cell in cells), key, *named.values(), defused(" | ".join(hints))]
+        )
     text = buffer.getvalue()
     # Excel reads UTF-8 only after a byte-order mark, which some scripts trip on: so write it only where it matters.
     path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
@@ -105,6 +116,10 @@ def _write_workbook(loop: "Loop", batch: _Batch, path: Path) -> None:
             sheet.write_number(line, 0, row, number["reference"])
             sheet.write_blank(line, 1, None, text["by lot" if row in batch.by_lot else "plain"])
             sheet.write_string(line, len(names) + 2, key, text["reference"])
+        if batch.by is not None:
+            write_text(sheet, 0, len(names) + 3, BY, text["header"])
+            for line in range(1, batch.cells.height + 1):
+                write_text(sheet, line, len(names) + 3, batch.by, text["plain"])
         for at, column in enumerate(loop.schema.columns, 2):
             cells, amounts = batch.cells[column.name], column.role == "number"
             numbers = sheet_numbers(column, cells)
@@ -125,7 +140,7 @@ def _write_workbook(loop: "Loop", batch: _Batch, path: Path) -> None:
         sheet.set_column(0, 1, 11)
         sheet.set_column(len(names) + 2, len(names) + 2, 11)
         sheet.freeze_panes(1, 2)
-        sheet.autofilter(0, 0, last, len(names) + 2)
+        sheet.autofilter(0, 0, last, len(names) + 2 + (batch.by is not None))
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         guide.set_column(0, 0, 110)
         for line, sentence in enumerate(GUIDE_LINES):
