@@ -52,9 +52,10 @@ class Fault:
     @property
     def tally(self) -> list[tuple[str, str]]:
         """(figure, what it counts): what the reviewer fixed, what the export changes, and what is left."""
+        fixed, repaired = ("dropped", "dropped") if self.pattern.kind == "drop" else ("fixed", "repaired")
         return [
-            (f"{self.pattern.support:,}", "fixed in review"),
-            (f"{self.changed:,}" if self.exact else f"about {roughly(self.changed):,}", "repaired in the export"),
+            (f"{self.pattern.support:,}", f"{fixed} in review"),
+            (f"{self.changed:,}" if self.exact else f"about {roughly(self.changed):,}", f"{repaired} in the export"),
             (f"about {roughly(self.pattern.left):,}", "left wrong"),
         ]
 
@@ -64,11 +65,12 @@ class Fault:
         if self.pattern.decision == "accepted":
             return ""
         more = self.pattern.changed_if_accepted - self.pattern.changed
+        verb, noun = ("drops", "row") if self.pattern.kind == "drop" else ("changes", "cell")
         if more <= 0:
-            return "Accepting it changes no further cell now."
-        cells = counted(more, "more cell") if self.exact else f"about {counted(roughly(more), 'more cell')}"
+            return f"Accepting it {verb} no further {noun} now."
+        cells = counted(more, f"more {noun}") if self.exact else f"about {counted(roughly(more), f'more {noun}')}"
         evidence = f"the evidence of {counted(self.pattern.support, 'answer')}"
-        return f"Accepting it changes {cells}, on {evidence if self.pattern.support else 'no answer at all'}."
+        return f"Accepting it {verb} {cells}, on {evidence if self.pattern.support else 'no answer at all'}."
 
 
 @dataclass(frozen=True)

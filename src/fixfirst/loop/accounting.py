@@ -29,7 +29,7 @@ def account(results: Results, desk: Desk, confidence: float, changes: pl.DataFra
     if changes is None:
         rows = sorted({example.row for pattern in patterns for example in pattern.examples})
         block = None if exact and patterns else to_block(rows, found(rows), job.schema)
-        changes = list_changes(job, results.repairs(confidence), state, block)
+        changes = list_changes(job, results.repairs(confidence), results.dropped(confidence), block)
     return Account(results.learning.checkpoint(state).status, _faults(patterns, changes, state, found, exact=exact))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,14 +16,16 @@ from fixfirst.journal.events import Decided
 from fixfirst.journal.state import State
 from fixfirst.loop import folder
 from fixfirst.loop.accounting import account, favoured_class
+from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
-from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, dropped_rows, list_changes
+from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.reviewing import Reviewing
 from fixfirst.loop.settings import loss_for, names, own_estimator
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.tables.cells import text_cells
+from fixfirst.tables.schema import ROW
 from fixfirst.tables.write import atomic, check_page
 
 if TYPE_CHECKING:
@@ -125,6 +128,16 @@ class Loop(Reviewing):
         """The status, and each pattern with what has become of its cells: what the page and the report show."""
         return account(self._results(), self._desk, DEFAULT_CONFIDENCE)
 
+    def twins(self, rows: Any) -> dict[int, int]:
+        """For each of the rows that has an exact or near copy, the `_row` of that twin: an earlier one, if any.
+
+        Parameters
+        ----------
+        rows : frame, list of int or int
+            A batch, or values of `_row`.
+        """
+        return self._dropping.twins(self._job.row_numbers(rows).tolist(), self._journal.state())
+
     def accept(self, pattern: Pattern | str) -> None:
         """Vouch for a pattern, or its key: its repairs apply wherever they are likelier than not."""
         self._decide(Decided(self._key(pattern), "accepted"))
@@ -146,7 +159,7 @@ class Loop(Reviewing):
     def cleaned(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
         """The table with the answers, the rules' repairs, and the learned repairs that are at least this sure."""
         results = self._results()
-        return self.source.frame(None, results.patches(confidence), dropped_rows(results.state))
+        return self.source.frame(None, results.patches(confidence), results.dropped(confidence)[ROW])
 
     def changes(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
         """How `cleaned` differs from the table: row, column, old, new, source, confidence. Cells are given as text."""
@@ -156,7 +169,7 @@ class Loop(Reviewing):
         """Write `cleaned` block by block. A path with no suffix becomes a folder of Parquet files."""
         self.protect(path)
         results = self._results()
-        self.source.export(path, results.repairs(confidence), dropped_rows(results.state))
+        self.source.export(path, results.repairs(confidence), results.dropped(confidence)[ROW])
 
     def protect(self, path: Location, *, batch: bool = False) -> None:
         """Refuse a path for output that would overwrite the input, saved work or, unless it is a `batch`, a batch."""
@@ -213,12 +226,16 @@ class Loop(Reviewing):
                 partial.write_text(report.html, encoding="utf-8")
         return report
 
+    @cached_property
+    def _dropping(self) -> Dropping:
+        return Dropping(self._job, self._desk)
+
     def _results(self) -> Results:
-        return Results(self._job, self._learning, self._lesson_state())
+        return Results(self._job, self._learning, self._dropping, self._lesson_state())
 
     def _changes(self, confidence: float) -> pl.DataFrame:
         results = self._results()
-        return list_changes(self._job, results.repairs(confidence), results.state)
+        return list_changes(self._job, results.repairs(confidence), results.dropped(confidence))
 
     def _fitted(self, fit: Callable[[Results, Any], Any]) -> Any:
         if (kind := self._job.settings.estimator) is not None and self._estimator is None:

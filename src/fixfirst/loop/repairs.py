@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fixfirst.journal.standing import VERDICT, Standing
+from fixfirst.journal.standing import Standing
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
 from fixfirst.proposals import PROPOSAL, Proposals
@@ -24,19 +24,15 @@ CELL = [ROW, "column"]
 def answer_patches(state: State) -> Patches:
     """Every checked cell, changed or not."""
     lines = [
-        (row, name, text, _answer_source(standing, name), 1.0)
+        (row, name, text, answer_source(standing, name), 1.0)
         for row, standing in state.standing.items()
         for name, text in standing.answer.checked.items()
     ]
     return pl.DataFrame(lines, PATCH, orient="row")
 
 
-def _answer_source(standing: Standing, column: str) -> str:
+def answer_source(standing: Standing, column: str) -> str:
     return f"answer: {', '.join(names)}" if (names := standing.vouchers(column)) else "answer"
-
-
-def dropped_rows(state: State) -> list[int]:
-    return [answer.row for answer in state.answers if answer.verdict == "drop"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +79,18 @@ def _with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
     return pl.concat(changes).sort(ROW, maintain_order=True)
 
 
-def list_changes(job: Job, repairs: Repairs, state: State, block: Block | None = None) -> pl.DataFrame:
-    """Of the whole table, or of one block. A dropped row has one line, with no column and "dropped" as new."""
+def list_changes(job: Job, repairs: Repairs, dropped: pl.DataFrame, block: Block | None = None) -> pl.DataFrame:
+    """Of the whole table, or of one block."""
     found = job.loaded.fold(_changes, repairs) if block is None else [repairs.changes(block)]
-    dropped = dropped_rows(state)
-    cells = pl.concat(found).filter(~pl.col(ROW).is_in(dropped))
-    sources = pl.Series([_answer_source(state.standing[row], VERDICT) for row in dropped], dtype=pl.String)
-    rows = pl.Series(ROW, dropped, pl.Int64).to_frame()
-    rows = rows.with_columns(value=pl.lit("dropped"), source=sources, confidence=1.0)
-    changes = pl.concat([cells, rows], how="diagonal").sort(ROW, maintain_order=True)
+    return as_changes(pl.concat(found), dropped)
+
+
+def as_changes(cells: pl.DataFrame, dropped: pl.DataFrame) -> pl.DataFrame:
+    """Changed cells and dropped rows, for the user. A dropped row has one line: no column, "dropped" as new."""
+    cells = cells.join(dropped, on=ROW, how="anti", maintain_order="left")
+    changes = pl.concat([cells, dropped.with_columns(value=pl.lit("dropped"))], how="diagonal").sort(
+        ROW, maintain_order=True
+    )
     return changes.select(
         pl.col(ROW).alias("row"), "column", "old", pl.col("value").alias("new"), "source", "confidence"
     )

@@ -11,6 +11,7 @@ import polars as pl
 from fixfirst.errors import WorkError
 from fixfirst.estimators.frames import Presentation
 from fixfirst.journal.state import State
+from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
 from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, Repairs, answer_patches
@@ -29,11 +30,14 @@ class Results:
 
     job: Job
     learning: Learning
+    dropping: Dropping
     state: State
 
     def patterns(self) -> list[Pattern]:
         with self.learning.lesson(self.state) as lesson:
             patterns = lesson.patterns()
+        if unwanted := self.dropping.patterns(self.state, DEFAULT_CONFIDENCE):
+            patterns = sorted([*patterns, *unwanted], key=lambda pattern: -pattern.rows)
         decisions = self.state.decisions
         said: dict[str, Any] = dict.fromkeys(decisions.accepted, "accepted") | dict.fromkeys(
             decisions.rejected, "rejected"
@@ -58,6 +62,9 @@ class Results:
 
     def patches(self, confidence: float) -> Patches:
         return pl.concat(self.job.loaded.fold(_apply, self.repairs(confidence)))
+
+    def dropped(self, confidence: float) -> pl.DataFrame:
+        return self.dropping.rows(self.state, confidence)
 
     def training_set(self) -> tuple[Any, Any, Any]:
         self._need_target()

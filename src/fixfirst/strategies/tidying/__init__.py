@@ -22,6 +22,7 @@ from fixfirst.status import Status
 from fixfirst.strategies.base import Ledger, Work
 from fixfirst.strategies.tidying.teaching import Teacher, Teaching, settled_rows
 from fixfirst.tables.schema import ROW, Block
+from fixfirst.unwanted import fit_drops
 
 BATCH = 10  # each answer teaches much, so small batches waste the fewest
 BY_LOT = 0.4
@@ -65,7 +66,11 @@ class TidyingLesson:
             return Draw(number, rest[at], np.ones(len(at), bool), chances)
         # Batches of one or two rows take turns, so that they too have their share of the audit.
         lots = int(BY_LOT * (len(taken) + size) + 0.5) - int(BY_LOT * len(taken) + 0.5)
-        picked = self._questions.pick(size - lots, free, np.flatnonzero(~free & ~self._answered))
+        drops = fit_drops(self.work.sample, self.work.schema, self.ledger.answers, self.ledger.decisions)
+        asked = np.searchsorted(rows, np.setdiff1d(drops.questions(self.work.sample), taken, True))[: size - lots]
+        free[asked] = False
+        picked = self._questions.pick(size - lots - len(asked), free, np.flatnonzero(~free & ~self._answered))
+        picked = np.append(asked, picked).astype(np.int64)
         free[picked] = False
         left = np.flatnonzero(free)
         scores = self._questions.scores()[left] ** 2 + 1e-9
