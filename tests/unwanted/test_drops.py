@@ -125,7 +125,7 @@ def test_copies_share_a_group_and_rows_alike_by_chance_do_not():
 def test_probabilities_follow_the_share_dropped_and_survive_pickling():
     block = Source.open(pl.concat([REAL, UNWANTED["level"]])).sample()
     seen, verdicts = block[[*range(60), *range(N, N + 40)]], ["ok"] * 60 + ["drop", "drop", "drop", "ok"] * 10
-    answers = Answers(seen, seen, pl.DataFrame(), pl.Series(verdicts), np.zeros(100, int))
+    answers = Answers(seen, seen, pl.DataFrame({"order": [False] * 100}), pl.Series(verdicts), np.zeros(100, int))
     drops = pickle.loads(pickle.dumps(fit_drops(block, infer_schema(block), answers, Decisions())))
     probabilities = drops.probabilities(block)
     assert probabilities[:N].sum() < 0.5 and probabilities[N : N + 4].tolist() == [1, 1, 1, 0]

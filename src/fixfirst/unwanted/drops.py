@@ -23,6 +23,7 @@ CLAIM = pl.Schema(
 COPY = "drop: copy, "
 SETTLED = 0.95  # a confidence that needs no more questions
 MOST_QUESTIONS, ENOUGH_SUPPORT = 4, 25
+FIRST_ANSWERS = 20  # these teach most about cells, so none is spent on a mere suspicion
 LEAST_COPIES = 0.002  # the share of the rows that makes a kind of copy worth a question
 PLACEHOLDERS = r"(?:^|\P{L})(?:test|testing|dummy|staging|sandbox|asdf|qwerty|lorem|do not use)(?:$|\P{L})"
 
@@ -76,6 +77,8 @@ class Drops:
 
     def questions(self, sample: Block) -> Ints:
         """The `_row` of a few rows of the sample whose answers would test a pattern or reveal one, the best first."""
+        if len(self.verdicts) < FIRST_ANSWERS and DROPPED not in self.verdicts.values():
+            return np.zeros(0, np.int64)
         claims = self.in_force(sample).filter(~pl.col("pattern").is_in(list(self.decisions.accepted)))
         support = {segment.key: segment.support for segment in self.segments}
         support |= {COPY + kind: count for kind, count in self.surplus.support.items()}
