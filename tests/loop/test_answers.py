@@ -63,7 +63,7 @@ def test_drop_skip_and_truly_missing(start, dirty):
     assert (status.reviewed, status.dropped, status.skipped, status.corrected) == (3, 1, 1, 1)
     assert loop.cleaned()["age"][:3].to_list() == [dirty["age"][0], dirty["age"][2], None]
     assert loop.changes().rows() == [
-        (1, None, None, "dropped", "answer", 1.0),
+        (1, None, None, None, "answer", 1.0),
         (3, "age", str(dirty["age"][3]), None, "answer", 1.0),
     ]
 

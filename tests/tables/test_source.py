@@ -155,7 +155,7 @@ def test_a_changed_copy_is_refused(tmp_path):
         ("band", "(5.0, 9.0]", pd.Interval(5.0, 9.0), "category"),
         ("arrow", "2.5", 2.5, "double[pyarrow]"),
         ("arrow text", "z", "z", "string[pyarrow]"),
-        ("text", "", "", "str"),
+        ("text", "", "", None),
         ("objects", "12", "12", "object"),
         ("mixed", "12", 12, "object"),
         ("day", "2025-02-03", date(2025, 2, 3), "object"),

@@ -67,7 +67,7 @@ def export(args: Args) -> None:
 
 
 def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Path], object]]:
-    from fixfirst.tables.spreadsheets import write_result
+    from fixfirst.tables.spreadsheets import write_changes
     from fixfirst.tables.write import atomic
 
     def write_model(path: Path) -> None:
@@ -89,7 +89,7 @@ def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Pa
         "model": write_model,
         "rules": write_rules,
         "cleaned": lambda path: loop.export(path, **sureness),
-        "changes": lambda path: write_result(loop.changes(**sureness), path, loop.source.origin.layout),
+        "changes": lambda path: write_changes(loop.changes(**sureness), path, loop.source.origin.layout),
         "report": lambda path: loop.report(path, **sureness),
     }
 

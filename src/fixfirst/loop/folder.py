@@ -18,7 +18,7 @@ from fixfirst.tables.dates import SERIAL
 from fixfirst.tables.durations import SECONDS
 from fixfirst.tables.locations import PathLike, located, overlaps
 from fixfirst.tables.roles import with_spellings
-from fixfirst.tables.schema import Column, Schema
+from fixfirst.tables.schema import Column
 from fixfirst.tables.source import Source
 
 INPUT = "input"
@@ -106,16 +106,13 @@ def protect(folder: Path | None, path: PathLike) -> None:
 
 
 def _difference(old: Job, new: Job, same_rules: bool, folder: Path) -> str | None:
-    early = old.source.origin.version == 1
-    if old.source.fingerprint != new.source.fingerprint and not (
-        early and _read_otherwise(old.source, new.source, folder)
-    ):
+    early, reread = old.source.origin.version == 1, old.source.fingerprint != new.source.fingerprint
+    if reread and not (early and _read_otherwise(old.source, new.source, folder)):
         return "another table"
     if not same_rules:
         return "other rules"
-    if (old.schema.target, old.schema.task) != (new.schema.target, new.schema.task) or not _alike(
-        old.schema, new.schema, early
-    ):
+    alike = all(_alike(*pair, early, reread) for pair in zip(old.schema.columns, new.schema.columns, strict=False))
+    if not alike or (old.schema.target, old.schema.task) != (new.schema.target, new.schema.task):
         return "other settings (target, task or roles)"
     before, now = old.settings.to_json(), new.settings.to_json()
     if old.schema.names != new.schema.names and len(old.settings.check) == len(old.schema.names):
@@ -125,14 +122,12 @@ def _difference(old: Job, new: Job, same_rules: bool, folder: Path) -> str | Non
     return f"other settings ({words.get(differing[0], differing[0])})" if differing else None
 
 
-def _alike(old: Schema, new: Schema, early: bool) -> bool:
-    """A folder of version 1 keeps its roles where inference has since learned more."""
-
-    def same(before: Column, now: Column) -> bool:
-        learned = now.role == "vector" or now.unit == SECONDS or now.date_format == SERIAL or now.name.startswith("__")
-        return before == now or (early and (learned or before.role == now.role))
-
-    return all(map(same, old.columns, new.columns))
+def _alike(old: Column, new: Column, early: bool, reread: bool) -> bool:
+    """A folder of version 1 keeps its roles where inference has since learned more, or is given other rows."""
+    if not early or "ignored" in (old.role, new.role):
+        return old == new or (early and old.role == new.role)
+    learned = new.role == "vector" or new.unit == SECONDS or new.date_format == SERIAL or new.name.startswith("__")
+    return reread or learned or old.role == new.role
 
 
 def _read_otherwise(old: Source, new: Source, folder: Path) -> bool:

@@ -86,11 +86,9 @@ def list_changes(job: Job, repairs: Repairs, dropped: pl.DataFrame, block: Block
 
 
 def as_changes(cells: pl.DataFrame, dropped: pl.DataFrame) -> pl.DataFrame:
-    """Changed cells and dropped rows, for the user. A dropped row has one line: no column, "dropped" as new."""
+    """Changed cells and dropped rows, for the user. A dropped row has one line, with no column."""
     cells = cells.join(dropped, on=ROW, how="anti", maintain_order="left")
-    changes = pl.concat([cells, dropped.with_columns(value=pl.lit("dropped"))], how="diagonal").sort(
-        ROW, maintain_order=True
-    )
+    changes = pl.concat([cells, dropped], how="diagonal").sort(ROW, maintain_order=True)
     return changes.select(
         pl.col(ROW).alias("row"), "column", "old", pl.col("value").alias("new"), "source", "confidence"
     )

@@ -10,7 +10,7 @@ from fixfirst.loop import Loop
 from fixfirst.report.chart import caption, quality_chart
 from fixfirst.status import Status
 from fixfirst.tables.names import listed
-from fixfirst.tables.spreadsheets import write_result
+from fixfirst.tables.spreadsheets import write_changes
 
 
 def draw(loop: Loop, size: int) -> int:
@@ -32,7 +32,7 @@ def download(loop: Loop, kind: str, path: str) -> None:
     if kind == "cleaned":
         loop.export(path)
     elif kind == "changes":
-        write_result(loop.changes(), path, loop.source.origin.layout)
+        write_changes(loop.changes(), path, loop.source.origin.layout)
     else:
         loop.report(path)
 

@@ -34,6 +34,12 @@ def write_result(frame: Any, path: PathLike, layout: Layout) -> None:
     write_frames([frame], path, layout)
 
 
+def write_changes(changes: Any, path: PathLike, layout: Layout) -> None:
+    """A dropped row's line has no column and no values, which would tell a reader of the file nothing."""
+    new = pl.when(pl.col("column").is_null()).then(pl.lit("dropped")).otherwise(pl.col("new").cast(pl.String))
+    write_result(as_polars(changes).with_columns(new=new), path, layout)
+
+
 def _shown(column: pl.Series, decimal: str | None) -> pl.Series:
     if column.dtype.is_numeric():
         return column.cast(pl.String).str.replace(".", ",", literal=True) if decimal == "," else column

@@ -191,7 +191,9 @@ def _delete(package: Package, parts: dict[str, str | None], deletion: Deletion) 
             lambda f: "" if BROKEN in (f[3] or "") else deletion.in_ranges(f[0]) if ours and f[2] else f[0], data
         )
         return (
-            deletion.in_ranges(before) + ROW.sub(renumbered, data) + deletion.in_ranges(after)
+            re.sub(rf"<{NS}dimension\b[^>]*>", lambda tag: deletion.in_ranges(tag[0]), before)
+            + ROW.sub(renumbered, data)
+            + deletion.in_ranges(after)
             if ours
             else before + data + after
         )

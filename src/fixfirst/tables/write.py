@@ -10,7 +10,7 @@ import os
 import secrets
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,9 @@ def replacing(final: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(final)
+        with suppress(OSError), ExitStack() as stack:  # the new name too must survive a power cut, where a folder syncs
+            stack.callback(os.close, folder := os.open(final.parent, os.O_RDONLY))
+            os.fsync(folder)
     finally:
         partial.unlink(missing_ok=True)
 
