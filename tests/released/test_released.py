@@ -80,7 +80,6 @@ def test_a_folder_opens_whole(name, tmp_path):
     assert plain(batches) == said["batches"]
     assert {count: getattr(loop.counts(), count) for count in said["counts"]} == said["counts"]
     changes = pl.DataFrame(loop.changes()).filter(~pl.col("source").str.starts_with("learned"))
-    changes = changes.with_columns(new=pl.when(pl.col("column").is_not_null()).then("new"))  # a dropped row has no cell
     assert plain(changes.select("row", "column", "old", "new", "source").rows()) == said["changes"]
 
 
