@@ -1,7 +1,8 @@
 """What is true of the work now. The page, the report and the commands all word this one account, so they agree."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from fixfirst.figures import counted, roughly
 from fixfirst.patterns import Pattern
@@ -77,3 +78,21 @@ class Fault:
 class Account:
     status: Status
     faults: tuple[Fault, ...]
+    reviewers: tuple[Mapping[str, Any], ...] = ()  # the lines of `Loop.reviewers()`
+    disputed: int = 0  # rows
+
+    @property
+    def people(self) -> list[list[str]]:
+        """A header and a line for each reviewer; nothing if none has a name."""
+        named = any(line["by"] for line in self.reviewers)
+        return [REVIEWER_HEADER, *map(reviewer_line, self.reviewers)] if named else []
+
+
+REVIEWER_HEADER = ["reviewer", "gives", "rows", "seconds a row", "cells compared", "right"]
+
+
+def reviewer_line(line: Mapping[str, Any]) -> list[str]:
+    gives = "set aside" if line["set_aside"] else "answers" if line["trusted"] else "opinions"
+    pace = "-" if line["seconds_per_row"] is None else f"{line['seconds_per_row']:.1f}"
+    right = "{accuracy:.1%} ({accuracy_low:.1%} to {accuracy_high:.1%})".format(**line) if line["compared"] else "-"
+    return [line["by"] or "(no name)", gives, f"{line['rows']:,}", pace, f"{line['compared']:,}", right]

@@ -154,7 +154,7 @@ class Site:
 
 @pytest.fixture
 def scripted(tmp_path, monkeypatch):
-    def start(table=None, repairs=REPAIRS, **settings):
+    def start(table=None, repairs=REPAIRS, by=None, **settings):
         """Called again, it serves the same work at another address."""
         monkeypatch.setattr(Tidying, "start", lambda self, work: Script(work, repairs))
         monkeypatch.setattr(Learned, "start", Tidying.start)
@@ -164,7 +164,7 @@ def scripted(tmp_path, monkeypatch):
         stack.callback(background.close)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         port = listener.getsockname()[1]
-        app = Guard(application(loop, background, Drafts(tmp_path / "work" / "drafts.json")), "secret", port)
+        app = Guard(application(loop, background, Drafts(tmp_path / "work", by), by), "secret", port)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

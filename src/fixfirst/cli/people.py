@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from fixfirst.account import REVIEWER_HEADER, reviewer_line
 from fixfirst.cli.arguments import Args, Commands, open_work, whole_number
 from fixfirst.cli.terminal import command_line, hint, say, say_json, say_paragraph, say_table
 from fixfirst.cli.wording import counted
@@ -33,7 +34,7 @@ def reviewers(args: Args) -> None:
     if args.json:
         say_json(lines)
     elif lines:
-        say_table(["reviewer", "gives", "rows", "seconds a row", "cells compared", "right"], map(_reviewer, lines))
+        say_table(REVIEWER_HEADER, map(reviewer_line, lines))
         for name in (line["by"] for line in lines if line["set_aside"]):
             say_paragraph(f"{name} errs far more often than the others, so these answers count as opinions.")
     else:
@@ -96,10 +97,3 @@ def _lines(frame: Any) -> list[dict[str, Any]]:
     from fixfirst.tables.frames import as_polars
 
     return as_polars(frame).to_dicts()
-
-
-def _reviewer(line: dict[str, Any]) -> list[object]:
-    gives = "set aside" if line["set_aside"] else "answers" if line["trusted"] else "opinions"
-    pace = "-" if line["seconds_per_row"] is None else f"{line['seconds_per_row']:.1f}"
-    right = "{accuracy:.1%} ({accuracy_low:.1%} to {accuracy_high:.1%})".format(**line) if line["compared"] else "-"
-    return [line["by"] or "(no name)", gives, f"{line['rows']:,}", pace, f"{line['compared']:,}", right]

@@ -48,6 +48,7 @@ def register(commands: Commands) -> None:
 def add_serving(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=whole_number(0, 65535), default=0, help="for the page (default: a free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    parser.add_argument("--by", metavar="NAME", help="who answers on the page")
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
@@ -127,7 +128,7 @@ def review(args: Args) -> None:
 def serve(folder: Path, args: Args, scheduler: str | None = None) -> None:
     import fixfirst.review
 
-    fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser, engine=scheduler)
+    fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser, engine=scheduler, by=args.by)
 
 
 def _begin(args: Args) -> "tuple[Loop, Receipt | None]":

@@ -9,6 +9,7 @@ from fixfirst.account import Account, Cell, Fate, Fault, Instance
 from fixfirst.journal.events import Cells
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
+from fixfirst.loop.people import reviewers
 from fixfirst.loop.repairs import list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.texts import to_block
@@ -30,7 +31,12 @@ def account(results: Results, desk: Desk, confidence: float, changes: pl.DataFra
         rows = sorted({example.row for pattern in patterns for example in pattern.examples})
         block = None if exact and patterns else to_block(rows, found(rows), job.schema)
         changes = list_changes(job, results.repairs(confidence), results.dropped(confidence), block)
-    return Account(results.learning.checkpoint(state).status, _faults(patterns, changes, state, found, exact=exact))
+    return Account(
+        results.learning.checkpoint(state).status,
+        _faults(patterns, changes, state, found, exact=exact),
+        tuple(reviewers(job, state).to_dicts()),
+        sum(bool(standing.disputed) for standing in state.standing.values()),
+    )
 
 
 def favoured_class(results: Results) -> str | None:

@@ -24,6 +24,7 @@ from fixfirst.loop.learning import Learning
 from fixfirst.loop.opinions import NAMELESS, read_opinions, save_opinions
 from fixfirst.loop.repairs import doubtful_cells
 from fixfirst.loop.replies import CHECKED, read_reply, reviewer_name
+from fixfirst.loop.revising import steps, went_back
 from fixfirst.loop.running import OpinionRun, Run
 from fixfirst.loop.saving import Receipt, contradictions, receipt, save
 from fixfirst.loop.settings import whole_number
@@ -169,6 +170,18 @@ class Reviewing:
         read = read_reply(answers, self._job, self._desk, self._journal.state(), by)
         given = [replace(answer, settles=True) for answer in read]
         return receipt(given, save(given, self._job, self._desk, self._journal), self._job)
+
+    def revise(self, answers: Any, *, by: str | None = None) -> Receipt:
+        """Like `submit`, for one who has seen what stands: each answer becomes all that is said of its row.
+
+        A cell that it leaves out is unchecked again. Where it differs from other reviewers, it settles.
+        """
+        read = read_reply(answers, self._job, self._desk, self._journal.state(), by)
+        if len(ahead := [answer for answer in read if not went_back(answer, self._journal)]) < len(read):
+            reassess(self._job, self._journal)
+        given = [step for answer in ahead for step in steps(answer, self._journal.state().standing.get(answer.row))]
+        saved = {answer.row: answer for answer in save(given, self._job, self._desk, self._journal)}
+        return receipt(read, list(saved.values()), self._job)
 
     def carry(self, old_dir: str | PathLike[str]) -> Receipt:
         """Take over, by id, the answers given on an earlier table, wherever a cell still holds what was reviewed."""

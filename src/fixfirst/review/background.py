@@ -29,6 +29,7 @@ class Learned:
     position: int | None = None  # in the journal, of the last event that it is sure to reflect
     suggestions: dict[int, list[dict[str, Any]]] = field(default_factory=dict)  # by row; absent if not worked out
     patterns: list[dict[str, Any]] = field(default_factory=list)
+    reviewers: list[list[str]] = field(default_factory=list)
     progress: dict[str, Any] = field(default_factory=lambda: STARTING)
     busy: bool = True
     exhausted: bool = False  # there is no row left to draw

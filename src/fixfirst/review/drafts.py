@@ -1,5 +1,6 @@
 """Edits that are not answers yet. They are kept in the work folder, since a browser forgets them with the port."""
 
+import hashlib
 import threading
 from pathlib import Path
 from typing import Literal
@@ -24,7 +25,9 @@ class _Stored(BaseModel):
 
 
 class Drafts:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, folder: Path, by: str | None) -> None:
+        """Each reviewer has a file. A name may hold any character, so the file goes by its hash."""
+        path = folder / ("drafts.json" if by is None else f"drafts-{hashlib.sha256(by.encode()).hexdigest()[:12]}.json")
         self.edition = 0
         self._path, self._lock = path, threading.Lock()
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import polars as pl
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
@@ -32,6 +32,7 @@ MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css
 
 class Asked(BaseModel):
     batch: NonNegativeInt | None = None  # the one that the page shows
+    rows: str | None = Field(None, pattern=r"^\d{1,18}(,\d{1,18})*$")  # or these, in place of a batch
 
 
 class Looked(Asked):
@@ -58,6 +59,7 @@ class Given(BaseModel):
 
 
 class Answered(Drafted, Given):
+    revises: bool = False  # was it given with the row's earlier answer in view?
     replaces: Given | None = None  # of an undo or a redo: the answer that must still stand
 
 
@@ -76,10 +78,11 @@ class Actions:
     loop: Loop
     background: Background
     drafts: Drafts
+    by: str | None
     _answering: threading.Lock = field(default_factory=threading.Lock)
 
     def table(self, _: Asked) -> Response:
-        return JSONResponse(table_view(self.loop))
+        return JSONResponse(table_view(self.loop, self.by))
 
     def state(self, asked: Looked) -> Response:
         return Response(status_code=204) if asked.stamp == self._stamp() else self._state(asked, asked.row)
@@ -128,22 +131,21 @@ class Actions:
     def _replace(self, asked: Answered) -> bool:
         """Says whether the answer breaks a rule."""
         if asked.verdict is None:
-            self.loop.undo([asked.row])
+            named = any(answer.by is not None for answer in self.loop.past_answers(asked.row)[0])
+            self.loop.undo([asked.row], by=self.by if named else None)
             return False
         cells = {self._name(column): [text] for column, text in asked.cells}
         reply = pl.DataFrame({ROW: [str(asked.row)], ANSWER: [asked.verdict], **cells}).cast(pl.String)
-        receipt = self.loop.submit(reply)
-        if self.loop.checked(asked.row).keys() - cells.keys():  # a submit only adds to what was checked
-            self.loop.undo([asked.row])
-            receipt = self.loop.submit(reply)
-        return bool(receipt.contradictions)
+        give = self.loop.revise if asked.revises else self.loop.submit
+        return bool(give(reply, by=self.by).contradictions)
 
     def _stamp(self) -> str:
         return f"{self.loop.position}.{self.background.learned.edition}.{self.drafts.edition}"
 
     def _state(self, asked: Asked, row: int | None = None, **more: Any) -> Response:
         stamp = self._stamp()  # taken first, so that it is never newer than the state
-        state = state_view(self.loop, self.background.learned, asked.batch, row)
+        chosen = [int(number) for number in asked.rows.split(",")] if asked.rows else None
+        state = state_view(self.loop, self.background.learned, asked.batch, row, chosen)
         if state["batch"]:
             self.background.watched = [shown["row"] for shown in state["batch"]["rows"] if not shown["answer"]]
         return JSONResponse(state | more | {"drafts": self.drafts.to_json(), "stamp": stamp})
@@ -176,10 +178,10 @@ def _route(method: str, action: Callable[[Model], Response], model: type[Model])
     return Route(f"/api/{action.__name__}", endpoint, methods=[method])
 
 
-def application(loop: Loop, background: Background, drafts: Drafts) -> Starlette:
+def application(loop: Loop, background: Background, drafts: Drafts, by: str | None = None) -> Starlette:
     for suffix, media_type in MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    actions = Actions(loop, background, drafts)
+    actions = Actions(loop, background, drafts, by)
     routes = [
         Route("/", lambda _: FileResponse(Path(__file__).with_name("page.html"))),
         Mount("/static", StaticFiles(packages=[("fixfirst.review", "static"), ("fixfirst.report", "assets")])),

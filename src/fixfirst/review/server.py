@@ -13,6 +13,7 @@ import uvicorn
 
 from fixfirst.errors import WorkError
 from fixfirst.loop import Loop
+from fixfirst.loop.replies import reviewer_name
 from fixfirst.review.background import Background
 from fixfirst.review.drafts import Drafts
 from fixfirst.review.guard import Guard
@@ -34,19 +35,21 @@ def serve(
     *,
     batch_size: int = BATCH_SIZE,
     engine: str | None = None,
+    by: str | None = None,
     announce: Callable[[str], None] = print_address,
 ) -> None:
     """Serve the work in `dir` until interrupted. Port 0 is any free one.
 
-    `engine` is the address of a Dask scheduler for the passes over the table. `announce` is told the page's address.
+    `engine` is the address of a Dask scheduler for the passes over the table. `by` names who answers.
+    `announce` is told the page's address.
     """
     if batch_size < 1:
         raise WorkError(f"A batch needs at least one row, not {batch_size}.")
-    loop = Loop.open(dir)
-    drafts = Drafts(Path(dir, "drafts.json"))
+    loop, by = Loop.open(dir), reviewer_name(by)
+    drafts = Drafts(Path(dir), by)
     with _listen(port) as listener, closing(Background(loop, Worker(Path(dir), engine), batch_size)) as background:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        guarded = Guard(application(loop, background, drafts), token, port)
+        guarded = Guard(application(loop, background, drafts, by), token, port)
         config = uvicorn.Config(guarded, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=2)
         address = f"http://{HOST}:{port}/?token={token}"
         with suppress(KeyboardInterrupt):

@@ -24,6 +24,7 @@ def learn(loop: Loop, rows: list[int]) -> dict[str, Any]:
         return {
             "suggestions": loop.proposals(rows).to_dicts(),
             "patterns": [_card(fault) for fault in account.faults],
+            "reviewers": account.people,
             "progress": progress_of([*history, account.status]),
         }
 

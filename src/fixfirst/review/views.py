@@ -8,6 +8,7 @@ from fixfirst.errors import TableError
 from fixfirst.loop import Loop
 from fixfirst.patterns import Decisions
 from fixfirst.review.background import Learned
+from fixfirst.review.disputes import Votes, dispute_view, disputes
 from fixfirst.tables.schema import ROW
 from fixfirst.tables.write import file_format
 
@@ -16,10 +17,11 @@ LIKELY = 0.5
 WORTH_A_LOOK = 0.15  # a smaller doubt would be wrong so often that reviewers would learn to ignore the marks
 
 
-def table_view(loop: Loop) -> dict[str, Any]:
+def table_view(loop: Loop, by: str | None) -> dict[str, Any]:
     check = set(loop.check)
     return {
-        "job": f"{loop.fingerprint} {loop.dir}",
+        "job": f"{loop.fingerprint} {loop.dir} {by}",
+        "by": by,
         "name": loop.name,
         "rows": loop.height,
         "target": loop.schema.target,
@@ -38,22 +40,26 @@ def download_names(loop: Loop) -> dict[str, str]:
     return {"cleaned": f"{stem}-cleaned{suffix}", "changes": f"{stem}-changes.csv", "report": f"{stem}-report.html"}
 
 
-def state_view(loop: Loop, learned: Learned, number: int | None, row: int | None) -> dict[str, Any]:
-    """With the batch that has this number, or holds this row; failing both, the first that has rows waiting."""
+def state_view(
+    loop: Loop, learned: Learned, number: int | None, row: int | None, chosen: list[int] | None
+) -> dict[str, Any]:
+    """With the `chosen` rows, or the batch that has this number or this row; or else the first with rows waiting."""
     rounds, verdicts, decisions, counts = loop.batches(), loop.verdicts(), loop.decisions(), loop.counts()
     batches = [drawn.rows[at : at + MOST_ROWS] for drawn in rounds for at in range(0, len(drawn.rows), MOST_ROWS)]
     waiting = next((n for n, rows in enumerate(batches) if any(r not in verdicts for r in rows)), None)
+    if row is not None and (number := next((n for n, rows in enumerate(batches) if row in rows), None)) is None:
+        chosen = [row]  # it was answered without being handed out
     if number is None:
-        number = next(
-            (n for n, rows in enumerate(batches) if row in rows), len(batches) if waiting is None else waiting
-        )
-    number, batch = min(number, len(batches) - 1), None
-    if batches:
+        number = len(batches) if waiting is None else waiting
+    number, batch, disputed = min(number, len(batches) - 1), None, disputes(loop)
+    if shown := chosen or (batches[number] if batches else None):
         by_lot = {r for drawn in rounds for r in drawn.by_lot}
-        rows = _rows(loop, batches[number], by_lot, verdicts, learned, decisions)
-        batch = {"number": number, "last": number == len(batches) - 1, "rows": rows}
+        rows = _rows(loop, shown[:MOST_ROWS], by_lot, verdicts, disputed, learned, decisions)
+        batch = {"number": None if chosen else number, "last": number == len(batches) - 1, "rows": rows}
     return {
         "batch": batch,
+        "disputed": list(disputed),
+        "reviewers": learned.reviewers,
         "waitingBatch": waiting,
         "counts": {"reviewed": counts.reviewed, "corrected": counts.corrected},
         "progress": learned.progress,
@@ -85,15 +91,24 @@ def stance(confidence: float, doubt: float, *, by_lot: bool) -> str:
 
 
 def _rows(
-    loop: Loop, rows: Sequence[int], by_lot: set[int], verdicts: dict[int, Any], learned: Learned, decisions: Decisions
+    loop: Loop,
+    rows: Sequence[int],
+    by_lot: set[int],
+    verdicts: dict[int, Any],
+    disputed: dict[int, Votes],
+    learned: Learned,
+    decisions: Decisions,
 ) -> list[dict[str, Any]]:
     check = set(loop.check)
     positions = {name: at for at, name in enumerate(loop.schema.names) if name in check}
     views = []
-    for row, cells in zip(rows, loop.cells(rows).drop(ROW).rows(), strict=True):
+    for row, cells, past in zip(rows, loop.cells(rows).drop(ROW).rows(), loop.past_answers(rows), strict=True):
         found = learned.suggestions.get(row)
         doubts = found and _doubts(found, cells, positions, decisions, by_lot=row in by_lot)
         answer = {"verdict": verdicts[row], "cells": _checked(loop, row)} if row in verdicts else None
+        if answer is not None:
+            answer["by"] = list(dict.fromkeys(each.by for each in past if each.by is not None))
+            answer["dispute"] = dispute_view(loop, row, disputed[row], cells) if row in disputed else None
         views.append({"row": row, "byLot": row in by_lot, "cells": cells, "answer": answer, "doubts": doubts})
     return views
 

@@ -4,7 +4,7 @@ import { landOnRow, landOnWaiting, moveTo, seen } from "./cursor.js";
 import { notify, whole } from "./dom.js";
 import { cellsOf, heldForMs, setDraft } from "./drafts.js";
 import { putDecision, record } from "./history.js";
-import { activeRow, answerTo, changed, draftOf, isDone, open, rows, send, store, unsavedRows } from "./store.js";
+import { activeRow, answerTo, changed, disputeOf, draftOf, isDone, open, rows, send, store, unsavedRows } from "./store.js";
 
 const READING_MS = 500; // a key pressed sooner than this after a suggestion appeared was not meant for it
 
@@ -57,7 +57,7 @@ export function propose(label, act) {
 export function nextStep() {
   const row = activeRow();
   if (store.proposed) return store.proposed;
-  if (isDone(row)) return { label: "Next unanswered row", done: true };
+  if (isDone(row) && !disputeOf(row)) return { label: "Next unanswered row", done: true };
   const cells = cellsOf(row).filter(checkable);
   const undecided = cells.find((cell) => cell.state === "open");
   if (undecided) return { label: "Decide the marked cell", column: undecided.column, undecided: true };
@@ -89,12 +89,13 @@ export function save() {
 
 /** Give the row under the cursor a verdict, vouching for the `checked` cells only. No verdict withdraws its answer. */
 export async function answer(verdict, checked = []) {
-  const [{ row }, draft] = [activeRow(), draftOf(activeRow())];
-  const given = { verdict, cells: checked.map((cell) => [cell.column, cell.text]) };
+  const [{ row }, draft, revises] = [activeRow(), draftOf(activeRow()), Boolean(answerTo(activeRow()))];
+  const given = { verdict, cells: checked.map((cell) => [cell.column, cell.text]), revises };
   const action = { kind: "answer", row, column: store.column };
   const request = send("answer", { row, ...given }, { row, answer: verdict && given, draft: null }).then((reply) => {
-    const states = reply && { before: { answer: reply.former, draft }, after: { answer: reply.stored, draft: null } };
-    return states && Object.assign(action, states);
+    if (!reply) return null;
+    const before = { answer: { ...reply.former, revises: true }, stored: reply.former, draft };
+    return Object.assign(action, { before, after: { answer: given, stored: reply.stored, draft: null } });
   });
   record(action, request);
   landOnWaiting(verdict ? store.at : store.at - 1);

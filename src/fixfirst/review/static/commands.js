@@ -6,12 +6,16 @@ import { byId, el } from "./dom.js";
 import { edit } from "./editor.js";
 import { redo, undo } from "./history.js";
 import { patternKey, turnToPatterns } from "./patterns.js";
+import { turnToDisputes } from "./people.js";
 import { activeRow, open, store } from "./store.js";
 import { amidWord, endWord, typeOrRun } from "./words.js";
 
 const step = (rows, columns) => () => moveTo(store.at + rows, store.column + columns);
-const turn = (by) => () => open({ batch: Math.max(0, store.state.batch.number + by) });
-const verdict = (label, given) => (clicked) => (clicked ? answer(given) : propose(label, () => answer(given)));
+const turn = (by) => () => {
+  const { number } = store.state.batch;
+  open({ batch: number === null ? null : Math.max(0, number + by) });
+};
+const verdict = (label, given) => (button) => (button ? answer(given) : propose(label, () => answer(given)));
 
 // name: [keys, what it does, the action]. Only moves repeat while their key is held: no row is answered unseen.
 const GROUPS = {
@@ -23,12 +27,14 @@ const GROUPS = {
     discard: [[], "", discard],
     withdraw: [[], "", () => answer(null)],
     unsaved: [[], "", turnToUnsaved],
+    disputed: [[], "", turnToDisputes],
   },
   "The cell": {
     accept: [["a"], "Accept its suggestion", acceptCell],
     keep: [["k"], "Keep it as it stands", () => settle({ text: activeCell().original })],
     edit: [["e", "F2"], "Edit it, or just type", () => edit()],
     empty: [["Delete", "Backspace"], "Its value is truly missing", () => settle({ text: null })],
+    choose: [[], "", ({ dataset }) => settle({ text: activeCell().doubt.choices[dataset.choice][1] })],
     uncheck: [["x"], "I cannot check this one", () => settle({ unsure: true })],
     veto: [["v"], "Then Enter: veto, its pattern is wrong about this value", vetoCell],
   },
@@ -58,8 +64,8 @@ const COMMANDS = Object.assign({}, ...Object.values(GROUPS));
 const BY_KEY = new Map(Object.entries(COMMANDS).flatMap(([name, [keys]]) => keys.map((key) => [key, name])));
 const LEGENDS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space", Escape: "Esc" };
 
-export function run(name, { clicked = false } = {}) {
-  if ((activeRow() && byId("rows").checkVisibility()) || name in GROUPS.Anywhere) COMMANDS[name][2](clicked);
+export function run(name, button = null) {
+  if ((activeRow() && byId("rows").checkVisibility()) || name in GROUPS.Anywhere) COMMANDS[name][2](button);
 }
 
 /** A key as the table spells it. A capital is left as it is, and so begins a value, unless Caps Lock made it. */

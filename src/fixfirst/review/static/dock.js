@@ -5,7 +5,7 @@ import { noteSeen } from "./cursor.js";
 import { byId, change, counted, el, redraw, value, whole } from "./dom.js";
 import { cellsOf } from "./drafts.js";
 import { contents, showsPart, verdictOf, verdictWords } from "./grid.js";
-import { activeRow, answerTo, draftOf, store } from "./store.js";
+import { activeRow, answerTo, disputeOf, draftOf, store } from "./store.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
@@ -25,7 +25,9 @@ let revealed = null;
 
 function why(row) {
   if (answerTo(row) && draftOf(row)) return "Its earlier answer stands until you save these edits.";
-  if (answerTo(row)) return `${verdictWords(row)}. Edit a cell and save to answer it again.`;
+  if (disputeOf(row)) return disputeOf(row).words;
+  const by = answerTo(row)?.by?.length ? ` by ${answerTo(row).by.join(", ")}` : "";
+  if (answerTo(row)) return `${verdictWords(row)}${by}. Edit a cell and save to answer it again.`;
   return row.byLot
     ? "Drawn by lot to measure quality, so nothing is filled in. Check every cell."
     : "Picked for what its answer can teach.";
@@ -43,12 +45,15 @@ function offer({ original, text, doubt, state }) {
 function card(cell) {
   const { column, doubt, state } = cell;
   const button = ([command, label, key]) => el("button.small", { "data-command": command }, label, el("kbd", {}, key));
-  const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : "No value known");
+  const unknown = doubt?.choices ? "Disputed" : "No value known";
+  const note = SETTLED[state] ?? (doubt.known ? sureness(doubt.confidence) : unknown);
+  const choice = ([by, text], at) =>
+    el("button.small", { "data-command": "choose", "data-choice": at }, el("span.soft", {}, `${by}:`), value(text));
   return el(
     `div.doubt.${state}`,
     { "data-column": column },
     el("p.offer", {}, el("b", {}, store.table.columns[column].name), offer(cell)),
-    el("p.reason", {}, el("span.tag", {}, note), doubt?.reason),
+    el("p.reason", {}, el("span.tag", {}, note), doubt?.reason, doubt?.choices?.map(choice)),
     el("p.choices", {}, (doubt?.known ? WITH_SUGGESTION : WITHOUT).map(button)),
   );
 }
@@ -74,7 +79,8 @@ export function drawDock() {
   byId("row-name").textContent = `Row ${whole(row.row)}`;
   byId("row-why").textContent = why(row);
   byId("discard").hidden = !draftOf(row);
-  byId("withdraw").hidden = !answerTo(row) || Boolean(draftOf(row));
+  const others = (answerTo(row)?.by ?? []).filter((name) => name !== store.table.by);
+  byId("withdraw").hidden = !answerTo(row) || Boolean(draftOf(row)) || others.length > 0;
   dock.classList.toggle("with-record", showsPart());
   dock.style.setProperty("--columns", cells.length);
   redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () =>

@@ -1,6 +1,6 @@
 // A row before it is saved: the reviewer's choices, laid over the suggestions, laid over the cells.
 
-import { answerTo, draftOf, send } from "./store.js";
+import { answerTo, disputeOf, draftOf, send } from "./store.js";
 
 export const setDraft = (row, draft) => send("draft", { row, draft }, { row, draft });
 
@@ -19,7 +19,7 @@ export function refreshHeld(row) {
 export const heldForMs = () => (held.since ? performance.now() - held.since : Infinity);
 
 export function doubtsOf(row) {
-  if (answerTo(row)) return [];
+  if (answerTo(row)) return disputeOf(row)?.doubts ?? [];
   return (held.row === row.row ? held.doubts : row.doubts) ?? [];
 }
 

@@ -3,7 +3,7 @@
 import { noteSeen } from "./cursor.js";
 import { byId, el, redraw, value, whole } from "./dom.js";
 import { cellsOf } from "./drafts.js";
-import { answerTo, draftOf, rows, store } from "./store.js";
+import { answerTo, disputeOf, draftOf, rows, showing, store } from "./store.js";
 import { grow, namesNeed, share } from "./widths.js";
 
 const VERDICTS = {
@@ -12,6 +12,7 @@ const VERDICTS = {
   ok: ["✓", "checked"],
   drop: ["✕", "dropped"],
   skip: ["?", "unsure"],
+  disputed: ["⚑", "disputed"],
 };
 const STATES = {
   prefilled: "suggested change",
@@ -26,7 +27,8 @@ const [grid, viewport] = [byId("grid"), byId("viewport")];
 const target = store.table.columns.findIndex(({ name }) => name === store.table.target);
 let [needed, clipped, fitted, revealed] = [[], false, null, null];
 
-export const verdictOf = (row) => (draftOf(row) ? "draft" : (answerTo(row)?.verdict ?? "waiting"));
+export const verdictOf = (row) =>
+  draftOf(row) ? "draft" : disputeOf(row) ? "disputed" : (answerTo(row)?.verdict ?? "waiting");
 export const verdictWords = (row) => VERDICTS[verdictOf(row)][1];
 export const cursorCell = () => grid.tBodies[0].rows[store.at].cells[store.column + 1];
 
@@ -84,7 +86,7 @@ function gridCell(cell) {
 
 export function drawGrid() {
   if (!rows().length) return;
-  redraw(grid, store.state.batch.number, layOut);
+  redraw(grid, showing(), layOut);
   rows().forEach((row, at) => {
     const [line, cells, verdict] = [grid.tBodies[0].rows[at], cellsOf(row), verdictOf(row)];
     const marked = cells.filter((cell) => cell.state !== "plain");
@@ -100,7 +102,7 @@ export function drawGrid() {
 
 /** Scroll to the cursor if it has moved, and note what is on the screen. */
 export function revealInGrid() {
-  const place = [store.state.batch.number, store.at, store.column, innerWidth, innerHeight].join();
+  const place = [rows()[store.at].row, store.at, store.column, innerWidth, innerHeight].join();
   if (place !== revealed && !store.pointed) cursorCell().scrollIntoView({ block: "nearest", inline: "nearest" });
   revealed = place;
   const { left, right, top, bottom } = viewport.getBoundingClientRect();

@@ -8,6 +8,7 @@ import { refreshHeld } from "./drafts.js";
 import { drawGrid, revealInGrid } from "./grid.js";
 import { listenToMouse } from "./mouse.js";
 import { drawPatterns } from "./patterns.js";
+import { drawPeople } from "./people.js";
 import { drawBatch, drawProgress, drawTop } from "./progress.js";
 import { activeRow, on, poll, store } from "./store.js";
 
@@ -26,6 +27,7 @@ function draw() {
   drawDock();
   drawProgress();
   drawPatterns();
+  drawPeople();
   reveal();
 }
 

@@ -41,7 +41,7 @@ function press(event) {
   if (!command) return;
   turnTo(event);
   if (command !== "patterns") byId("grid").focus({ preventScroll: true });
-  run(command, { clicked: true });
+  run(command, event.target.closest("button"));
 }
 
 export function listenToMouse() {

@@ -7,7 +7,8 @@ import { isDone, rows, store, unsavedRows } from "./store.js";
 export function drawTop() {
   const { table, state, unsent } = store;
   const about = [el("b", {}, table.name), ` · ${counted(table.rows, "row")}`];
-  redraw(byId("about"), null, () => [about, table.target !== null && [" · predicting ", el("b", {}, table.target)]]);
+  const named = (words, name) => name !== null && [` · ${words} `, el("b", {}, name)];
+  redraw(byId("about"), null, () => [about, named("predicting", table.target), named("reviewing as", table.by)]);
   document.title = `${table.name} · fixfirst`;
   const unsaved = unsavedRows().length;
   const saved = unsaved ? "" : "✓ Saved";
@@ -21,12 +22,12 @@ export function drawTop() {
 export function drawBatch() {
   const { batch, exhausted, waitingBatch } = store.state;
   const done = rows().filter(isDone).length;
-  byId("batch").querySelector("[data-command=earlier]").disabled = !batch?.number;
-  byId("batch").querySelector("[data-command=later]").disabled = !batch || batch.last;
+  byId("batch").querySelector("[data-command=earlier]").disabled = !batch || batch.number === 0;
+  byId("batch").querySelector("[data-command=later]").disabled = !batch || (batch.last && batch.number !== null);
   if (!batch) return;
   const idle = done === rows().length && waitingBatch === null;
   const after = exhausted ? "Every row is answered" : "Choosing the next rows…";
-  byId("batch-name").textContent = `Batch ${batch.number + 1}`;
+  byId("batch-name").textContent = batch.number === null ? "Rows to decide" : `Batch ${batch.number + 1}`;
   byId("batch-done").textContent = idle ? after : `${done} of ${rows().length} done`;
   const pips = rows().map((row, at) => `i.${verdictOf(row)}.${at === store.at ? "current" : ""}`);
   redraw(byId("pips"), pips, () => pips.map((pip) => el(pip)));

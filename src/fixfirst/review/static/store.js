@@ -27,7 +27,17 @@ export const rows = () => store.state?.batch?.rows ?? [];
 export const activeRow = () => rows()[store.at];
 export const answerTo = (row) => latest(row.row, "answer", row.answer); // {verdict, cells: [[column, text]]}
 export const draftOf = (row) => draftAt(row.row); // column -> {text} or {unsure: true}
-export const isDone = (row) => Boolean(answerTo(row)) && !draftOf(row);
+export const disputeOf = (row) => answerTo(row)?.dispute;
+
+/** A dispute holds up no batch. It waits only where the reviewer has asked for the disputed rows. */
+export const isDone = (row) =>
+  Boolean(answerTo(row)) && !draftOf(row) && !(disputeOf(row) && store.state.batch.number === null);
+
+/** What to ask for, to be shown the same rows again. A batch with no number is rows that were chosen. */
+function query(batch) {
+  return batch?.number === null ? { rows: batch.rows.map(({ row }) => row).join() } : { batch: batch?.number ?? null };
+}
+export const showing = () => query(store.state?.batch);
 
 /** The numbers of the rows, in any batch, that have edits which are no answer yet. */
 export function unsavedRows() {
@@ -57,7 +67,7 @@ export const settled = () => queue;
 async function take(state) {
   store.trouble = null;
   if (state) {
-    const fresh = state.batch?.number !== store.state?.batch?.number;
+    const fresh = JSON.stringify(query(state.batch)) !== JSON.stringify(showing());
     store.state = state;
     if (state.notice) notify(state.notice);
     if (fresh) events.dispatchEvent(new Event("batch"));
@@ -70,8 +80,6 @@ async function take(state) {
   changed();
 }
 
-const showing = () => ({ batch: store.state?.batch?.number ?? null });
-
 /** Resolves to the server's reply, or to nothing if the action was not taken. Until then the page shows `expected`. */
 export function send(path, body, expected = {}) {
   store.unsent.push(expected);
@@ -83,11 +91,11 @@ export function send(path, body, expected = {}) {
   });
 }
 
-/** Show a batch, chosen by `{batch: number}` or by `{row: number}`. */
-export function open(query) {
+/** Show a batch, chosen by `{batch: number}` or by `{row: number}`; or some rows, by `{rows: "4,8"}`. */
+export function open(wanted) {
   return inTurn(async () => {
     following = false;
-    await take(await ask("state", query));
+    await take(await ask("state", wanted));
   });
 }
 
