@@ -23,6 +23,7 @@ BENCHMARKS = {  # the function, and the tables that it runs on by default
     "rules": ("goals:rules_check", ("35k", "5m")),
     "impute": ("goals:imputation", ("1k", "35k")),
     "startup": ("goals:startup", ("35k",)),
+    "database": ("postgres:reading", ("1m",)),
     "scale": ("scale:scale", ("10m",)),
     "strategies": ("features:strategies", ("35k", "1m")),
     "python": ("features:through_python", ("1k", "35k", "1m", *SHAPES)),

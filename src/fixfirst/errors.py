@@ -1,8 +1,25 @@
 """Errors that a user can mend. Each message is one paragraph: the cause, and the way out."""
 
+import re
+
+DATABASES = "postgres(?:ql)?|mysql|mariadb|mssql|oracle|redshift|snowflake"
+# Up to the last @, since people leave one unescaped in a password. Digits and then the end of a host are a port.
+PASSWORD = re.compile(
+    rf"(?i)((?:{DATABASES})(?:\+\w+)?:/+[^:/\s\[]*):(?!\d+(?:/[^\s@]*)?(?:\?\w+=|\s|$))(\S*|[^@\n]*)@"
+)
+_PARAMETER = re.compile(rf"(?i)((?:{DATABASES})\S*[?&]\w*password=)[^&\s]*")
+
+
+def without_passwords(text: str) -> str:
+    """The text, with the password taken out of each database's URL."""
+    return _PARAMETER.sub(r"\1***", PASSWORD.sub(r"\1@", text))
+
 
 class FixfirstError(ValueError):
     """Base of every error that fixfirst raises on purpose."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(without_passwords(part) if isinstance(part, str) else part for part in parts))
 
 
 class TableError(FixfirstError):

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from fixfirst import __version__
 from fixfirst.cli import answering, exporting, inspecting, people, rules, showcase, starting, terminal
-from fixfirst.cli.arguments import Commands, Parser
+from fixfirst.cli.arguments import Commands, Parser, name_tables
 from fixfirst.errors import FixfirstError
 
 __all__ = ["main"]
@@ -34,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: terminal.complain("warning", str(message))
+            name_tables(args)
             code: int = args.command(args) or 0
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough; Python would complain again on exit

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fixfirst.cli import terminal
+from fixfirst.errors import WorkError
+from fixfirst.tables.addresses import is_database, with_table
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop
@@ -64,7 +66,7 @@ def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="pass over the table on this Dask cluster")
 
 
-def add_table(parser: argparse.ArgumentParser, help: str = "a CSV, TSV, xlsx or Parquet file") -> None:
+def add_table(parser: argparse.ArgumentParser, help: str = "a CSV, TSV, xlsx or Parquet file, or a database") -> None:
     """The table, and how to read it. It stays a string, since it may be a glob or a URL."""
     parser.add_argument("table", metavar="TABLE", help=help)
     add_reading(parser)
@@ -81,6 +83,32 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--short-rows", action="store_true", default=None, help="a row may lack its last cells")
     group.add_argument("--quotes", action=argparse.BooleanOptionalAction, help="whether double quotes enclose cells")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group = parser.add_argument_group("reading a database (TABLE is postgresql://user@host/db or sqlite:///file.db)")
+    group.add_argument("--table", dest="source_table", metavar="NAME", help="the table or view to read")
+    group.add_argument("--query", metavar="SQL", help="or a SELECT")
+
+
+def add_writing(parser: argparse.ArgumentParser, *aliases: str, changes: bool = False) -> None:
+    """For a command whose -o, and perhaps --changes, may be a database's URL. They stay strings for that."""
+    add = parser.add_argument_group("writing to a database (FILE is its URL)").add_argument
+    add("--out-table", *aliases, metavar="NAME", help="the new table for -o")
+    if changes:
+        add("--changes-table", metavar="NAME", help="the new table for the changes (default database: that of -o)")
+    add("--replace", action="store_true", help="replace the table if it exists; never the input")
+
+
+def name_tables(args: Args) -> None:
+    """Put the options of `add_writing` into the URLs that they are about."""
+    if "replace" not in args:
+        return
+    out = "cleaned" if "cleaned" in args else "out"
+    if getattr(args, "changes_table", None) and args.changes is None:
+        args.changes = getattr(args, out)
+    for result, table in ((out, args.out_table), ("changes", getattr(args, "changes_table", None))):
+        if (location := getattr(args, result, None)) is not None:
+            setattr(args, result, with_table(location, table, args.replace and is_database(location)))
+        elif table is not None:
+            raise WorkError(f"Say which database the table {table!r} goes in, with -o URL.")
 
 
 def add_parsing(parser: argparse.ArgumentParser) -> None:
@@ -93,7 +121,7 @@ def add_parsing(parser: argparse.ArgumentParser) -> None:
 
 def reading(args: Args) -> dict[str, Any]:
     """The options of `add_reading` that were given, as keywords of `read_table`."""
-    return given(args, *_READING)
+    return given(args, *_READING, "query") | ({} if args.source_table is None else {"table": args.source_table})
 
 
 def given(args: Args, *names: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fixfirst.cli.arguments import Args, Commands, add_table, chance, given, open_table, open_work
+from fixfirst.cli.arguments import Args, Commands, add_table, add_writing, chance, given, open_table, open_work
 from fixfirst.cli.outputs import check_new_rule_file, check_outputs
 from fixfirst.cli.terminal import complain, say, say_json, working
 from fixfirst.cli.wording import counted
@@ -23,9 +23,11 @@ _RESULTS = {
 
 
 def register(commands: Commands) -> None:
-    add = commands.add_on_work("export", export).add_argument
+    parser = commands.add_on_work("export", export)
+    add_writing(parser, "--table", changes=True)
+    add = parser.add_argument
     add("-o", "--out", dest="cleaned", metavar="FILE", help="the cleaned table: .csv, .tsv, .xlsx, .parquet")
-    add("--changes", type=Path, metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
+    add("--changes", metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
     add("--report", type=Path, metavar="FILE", help="one HTML file, for someone who was not there")
     add("--model", type=Path, metavar="FILE", help="the scikit-learn pipeline that `predict` uses, for joblib.load")
     add("--rules", type=Path, metavar="FILE", help="the accepted patterns, as a rule file")
@@ -34,7 +36,8 @@ def register(commands: Commands) -> None:
 
     parser = commands.add_on_work("predict", predict)
     add_table(parser, "new rows, with the same columns; the target may be absent")
-    parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
+    add_writing(parser)
+    parser.add_argument("-o", "--out", required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
 
 
 def export(args: Args) -> None:
@@ -66,8 +69,7 @@ def export(args: Args) -> None:
         say_json(paths)
 
 
-def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Path], object]]:
-    from fixfirst.tables.spreadsheets import write_changes
+def _writers(loop: "Loop", sureness: dict[str, Any]) -> dict[str, Callable[[Path], object]]:
     from fixfirst.tables.write import atomic
 
     def write_model(path: Path) -> None:
@@ -89,7 +91,7 @@ def _writers(loop: "Loop", sureness: dict[str, float]) -> dict[str, Callable[[Pa
         "model": write_model,
         "rules": write_rules,
         "cleaned": lambda path: loop.export(path, **sureness),
-        "changes": lambda path: write_changes(loop.changes(**sureness), path, loop.source.origin.layout),
+        "changes": lambda path: loop.export_changes(path, **sureness),
         "report": lambda path: loop.report(path, **sureness),
     }
 

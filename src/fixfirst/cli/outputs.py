@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fixfirst.errors import WorkError
+from fixfirst.tables.addresses import Address, is_database
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop
@@ -19,10 +20,17 @@ def check_outputs(
     """Each has a folder to go in and a name of its own, and none is the table that was read or the saved work."""
     from fixfirst.tables.write import file_format
 
-    taken = set()
+    taken: set[Path | str] = set()
     for output in filter(None, (*tables, *others)):
+        if is_database(output) and (batch or output not in tables):
+            raise WorkError("Only a table of results can be written to a database. Give the name of a file.")
         owner.protect(output, batch=batch)
         path = Path(output)
+        if is_database(output):
+            if (address := Address.of(output)).place + str(address.table) in taken:
+                raise WorkError(f"The table {address.table!r} is named for two results. Give each its own.")
+            taken.add(address.place + str(address.table))
+            continue
         if output in tables and path.suffix:
             file_format(output)
         if "://" not in str(output) and not path.parent.is_dir():

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from fixfirst.cli.arguments import Args, Commands, add_parsing, add_table, given, open_table
+from fixfirst.cli.arguments import Args, Commands, add_parsing, add_table, add_writing, given, open_table
 from fixfirst.cli.outputs import check_new_rule_file, check_outputs
 from fixfirst.cli.terminal import complain, hint, say, say_document, say_json, say_table, working
 from fixfirst.cli.wording import counted
@@ -18,13 +18,15 @@ def register(commands: Commands) -> None:
     parser = group.add("check", check)
     _add_table(parser)
     _add_rules(parser)
-    parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="write the failing cells here, not on screen")
+    parser.add_argument("-o", "--out", metavar="FILE", help="write the failing cells here, not on screen")
+    add_writing(parser)
 
     parser = group.add("repair", repair)
     _add_table(parser)
     _add_rules(parser)
     parser.add_argument("-o", "--out", required=True, metavar="FILE", help="the repaired table")
-    parser.add_argument("--changes", type=Path, metavar="FILE", help="each changed cell, with its rule")
+    parser.add_argument("--changes", metavar="FILE", help="each changed cell, with its rule")
+    add_writing(parser, changes=True)
 
     parser = group.add("suggest", suggest)
     _add_table(parser)

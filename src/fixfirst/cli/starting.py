@@ -24,6 +24,7 @@ from fixfirst.cli.arguments import (
 from fixfirst.cli.terminal import hint, say, say_json, say_paragraph, working
 from fixfirst.cli.wording import counted
 from fixfirst.errors import FixfirstError, WorkError
+from fixfirst.tables.addresses import Address, is_database
 
 if TYPE_CHECKING:
     from fixfirst.loop import Loop, Receipt
@@ -35,7 +36,7 @@ _NAMES_SHOWN = 20
 def register(commands: Commands) -> None:
     parser = commands.add("start", start)
     parser.add_argument(
-        "table", metavar="TABLE", help="a CSV, TSV, xlsx or Parquet file; or a folder or URL of Parquet"
+        "table", metavar="TABLE", help="a CSV, TSV, xlsx or Parquet file, a folder of Parquet, or a database"
     )
     _add_settings(parser)
 
@@ -132,7 +133,7 @@ def serve(folder: Path, args: Args, scheduler: str | None = None) -> None:
 
 
 def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
-    folder = args.dir or _default_folder(args.table)
+    folder = args.dir or (_database_folder(args) if is_database(args.table) else _default_folder(args.table))
     existed = folder.exists()
     with working(f"Reading {args.table}"):
         from fixfirst.loop import Loop
@@ -153,6 +154,11 @@ def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
             if not existed:  # or the corrected command would be refused, as having other settings
                 shutil.rmtree(folder, ignore_errors=True)
             raise
+
+
+def _database_folder(args: Args) -> Path:
+    name = args.source_table or Address.of(args.table).table or "query"
+    return Path(re.sub(r"[^\w.-]", "_", name).lstrip(".") + ".fixfirst")
 
 
 def _default_folder(table: str) -> Path:

@@ -18,6 +18,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from fixfirst.errors import without_passwords
+
 _WIDEST_CELL = 40
 _WIDEST_PARAGRAPH = 110
 
@@ -29,7 +31,8 @@ def prepare() -> None:
 
 
 def harmless(text: str) -> str:
-    """The text with control and invisible characters spelled out, as `\\x1b`."""
+    """The text with control and invisible characters spelled out, as `\\x1b`, and with no database's password."""
+    text = without_passwords(text)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -64,7 +67,7 @@ def say_document(text: str) -> None:
 
 
 def say_json(data: object) -> None:
-    print(json.dumps(_finite(data), indent=2, default=str))
+    print(json.dumps(_fit_for_json(data), indent=2, default=str))
 
 
 def aside(line: str) -> None:
@@ -131,10 +134,12 @@ def _cell(value: object) -> str:
     return "(empty)" if value is None else harmless(str(value))
 
 
-def _finite(data: Any) -> Any:
-    """JSON has no infinity and no NaN: they become null."""
+def _fit_for_json(data: Any) -> Any:
+    """JSON has no infinity and no NaN: they become null. A database's URL loses its password."""
+    if isinstance(data, str):
+        return without_passwords(data)
     if isinstance(data, dict):
-        return {key: _finite(value) for key, value in data.items()}
+        return {key: _fit_for_json(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [_finite(value) for value in data]
+        return [_fit_for_json(value) for value in data]
     return None if isinstance(data, float) and not math.isfinite(data) else data

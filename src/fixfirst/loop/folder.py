@@ -13,6 +13,7 @@ from fixfirst.journal.store import FILE
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
 from fixfirst.tables import store
+from fixfirst.tables.addresses import Address, is_database
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.dates import SERIAL
 from fixfirst.tables.durations import SECONDS
@@ -98,7 +99,7 @@ def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
 
 def protect(folder: Path | None, path: PathLike) -> None:
     """Refuse a path in the saved work of this folder, or of any other."""
-    output = located(path)
+    output = Address.of(path).place if is_database(path) else located(path)
     others = [parent for parent in Path(output).parents if (parent / FILE).is_file()]
     for work in filter(None, (folder, *others)):
         if any(overlaps(output, located(work / own)) for own in (FILE, INPUT)):

@@ -24,8 +24,10 @@ from fixfirst.loop.reviewing import Reviewing
 from fixfirst.loop.settings import loss_for, names, own_estimator
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
+from fixfirst.tables.addresses import with_table
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.schema import ROW
+from fixfirst.tables.spreadsheets import write_changes
 from fixfirst.tables.write import atomic, check_page
 
 if TYPE_CHECKING:
@@ -165,11 +167,34 @@ class Loop(Reviewing):
         """How `cleaned` differs from the table: row, column, old, new, source, confidence. Cells are given as text."""
         return self.source.native(self._changes(confidence))
 
-    def export(self, path: Location, confidence: float = DEFAULT_CONFIDENCE) -> None:
-        """Write `cleaned` block by block. A path with no suffix becomes a folder of Parquet files."""
+    def export(
+        self, path: Location, confidence: float = DEFAULT_CONFIDENCE, *, table: str | None = None, replace: bool = False
+    ) -> None:
+        """Write `cleaned` block by block.
+
+        Parameters
+        ----------
+        path
+            A file; a name with no suffix, which becomes a folder of Parquet files; or a database's URL.
+        confidence
+            How sure a learned repair must be.
+        table
+            In a database, the name of the new table.
+        replace
+            Whether a table of that name may be replaced. The input never is.
+        """
+        path = with_table(path, table, replace)
         self.protect(path)
         results = self._results()
         self.source.export(path, results.repairs(confidence), results.dropped(confidence)[ROW])
+
+    def export_changes(
+        self, path: Location, confidence: float = DEFAULT_CONFIDENCE, *, table: str | None = None, replace: bool = False
+    ) -> None:
+        """Write `changes` to a file or a database. The parameters are those of `export`."""
+        path = with_table(path, table, replace)
+        self.protect(path)
+        write_changes(self._changes(confidence), path, self.source.origin.layout)
 
     def protect(self, path: Location, *, batch: bool = False) -> None:
         """Refuse a path for output that would overwrite the input, saved work or, unless it is a `batch`, a batch."""

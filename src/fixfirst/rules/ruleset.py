@@ -119,7 +119,7 @@ class Rules:
         return source.native(pl.concat(found).sort("row", "column"))
 
     def export(self, table: Any, path: str | os.PathLike[str], **options: Any) -> None:
-        """Write the repaired table to a file, block by block."""
+        """Write the repaired table block by block: to a file, or to a database as URL?table=NAME."""
         source, cleaner = self._fit(table, options)
         source.export(path, cleaner.repair)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ import polars as pl
 
 from fixfirst.arrays import Ints
 from fixfirst.errors import TableError
+from fixfirst.tables import database
 from fixfirst.tables.arrow_types import restored
 from fixfirst.tables.edits import common_dtype, edited, widen
 from fixfirst.tables.layout import Layout
@@ -43,6 +45,15 @@ def export_file(
     with _stage(path) as stage:
         files, common = _write_parts(parts, partial(_write_part, stage, patch, drop, labels, types), map)
         write_frames((_read_widened(file, common.dtypes) for file in files), path, layout, common.changed)
+
+
+def export_table(
+    parts: Sequence[Part], url: str, patch: Patcher, drop: Ints, labels: list[str], layout: Layout
+) -> None:
+    with TemporaryDirectory(prefix="fixfirst-") as stage:
+        with writing(stage):
+            files, common = _write_parts(parts, partial(_write_part, stage, patch, drop, labels, None), map)
+        database.write(lambda: (_read_widened(file, common.dtypes) for file in files), url, layout)
 
 
 def export_folder(

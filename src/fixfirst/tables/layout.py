@@ -1,7 +1,7 @@
 """How a table lies in its file: what the user may say about that, and what the reader found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -23,6 +23,8 @@ class ReadOptions:
     sheet: str | int | None = None  # a name, or a position from 1
     quotes: bool | None = None  # does a double quote enclose a cell, or is it a plain character?
     short_rows: bool | None = None  # may a row leave out its last cells?
+    table: str | None = None  # of a database
+    query: str | None = None  # or the rows of a SELECT
 
     def __post_init__(self) -> None:
         for count in (self.skip_rows, self.skip_footer):
@@ -60,6 +62,9 @@ class Layout:
     decimal: str | None = None  # the mark that the file's form suggests, for numbers that prove none
     place: Place | None = None
     arrow: str | None = None  # a Parquet file's own types and metadata
+    dialect: str | None = None  # of the database that the table came from
+    sql_types: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each column's there, and its dtype here
+    sql_sources: Sequence[str] = ()  # the tables that were read, which no result may replace
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Layout":

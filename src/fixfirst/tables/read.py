@@ -16,6 +16,8 @@ from typing import Any
 import polars as pl
 
 from fixfirst.errors import TableError
+from fixfirst.tables import database
+from fixfirst.tables.addresses import is_database
 from fixfirst.tables.cells import handling
 from fixfirst.tables.delimited import read_delimited
 from fixfirst.tables.layout import Layout, ReadOptions
@@ -27,24 +29,28 @@ from fixfirst.tables.parquet import ParquetFile, describe, read_all
 from fixfirst.tables.workbook import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm")
-_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".pdf", ".pkl", ".feather", ".sqlite", ".db")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".pdf", ".pkl", ".feather")
 
 
 def read_table(path: PathLike, **options: Any) -> pl.DataFrame:
     """A CSV, TSV, Parquet or xlsx file, or a folder or glob of Parquet files. CSV cells are text, exactly as typed.
 
     The options are `delimiter`, `encoding`, `header`, `skip_rows`, `skip_footer`, `names`, `sheet`, `quotes` and
-    `short_rows`.
+    `short_rows`. For a database's URL they are `table` or `query`.
     """
-    location, settled = located(path), read_options(options)
+    location, settled = located(path), read_options(options, path)
+    if is_database(path):
+        return database.read(path, settled)[0]
     files = parquet_files(location)
     return read_all(files) if files else parse(read_bytes(location), location, settled)[0]
 
 
-def read_options(options: dict[str, Any]) -> ReadOptions:
+def read_options(options: dict[str, Any], data: object = None) -> ReadOptions:
     known = [field.name for field in fields(ReadOptions)]
     if unknown := sorted(set(options) - set(known)):
         raise TableError(f"{listed(unknown)} is no option for reading a table. The options are {listed(known)}.")
+    if (options.get("table") or options.get("query")) and not (isinstance(data, str) and is_database(data)):
+        raise TableError("`table` and `query` are for a database. Give its URL, such as sqlite:///loans.db.")
     if isinstance(names := options.get("names"), str | os.PathLike):
         options = options | {"names": read_names(names)}
     return ReadOptions(**options)
@@ -63,6 +69,8 @@ def read_bytes(location: str) -> bytes:
         raise TableError(
             f"{name} describes a table's columns. Give the table, such as a .data file, with --names {name}."
         )
+    if suffix in (".sqlite", ".sqlite3", ".db"):
+        raise TableError(f"If {name} is an SQLite database, give its URL, sqlite:///{location}, and name the table.")
     if suffix in _OTHER_FORMATS:
         raise TableError(f"{name} is in a format that is not read. Save the table as CSV, TSV, Parquet or xlsx.")
     with _whole(location), open_file(location) as file:

@@ -14,10 +14,11 @@ import polars as pl
 
 from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import TableError
-from fixfirst.tables import store
+from fixfirst.tables import database, store
+from fixfirst.tables.addresses import Address, is_database
 from fixfirst.tables.cells import handling, holds_numbers
 from fixfirst.tables.edits import edited, new_values
-from fixfirst.tables.export import Patcher, export_file, export_folder
+from fixfirst.tables.export import Patcher, export_file, export_folder, export_table
 from fixfirst.tables.frames import as_polars, reply_cells
 from fixfirst.tables.layout import Layout
 from fixfirst.tables.limits import check_width
@@ -65,9 +66,14 @@ class Source:
         """From a pandas or polars frame, or from whatever `read_table` takes, with its options."""
         if isinstance(data, Source):
             return data
-        settled = read_options(options)
+        settled = read_options(options, data)
         if not isinstance(data, str | os.PathLike):
             return cls._held(data, Origin("table", None, block_rows))
+        if is_database(data):
+            (frame, layout), address = database.read(data, settled), Address.of(data)
+            return cls._held(
+                frame, Origin(settled.table or address.table or "query", address.place, block_rows, layout)
+            )
         location = located(data)
         origin = Origin(PurePosixPath(location).name, location, block_rows)
         if not (files := parquet_files(location)):
@@ -232,6 +238,9 @@ class Source:
 
         Only a `batch` may replace a batch.
         """
+        if is_database(path):
+            database.check(path, self.origin.layout)
+            return
         origin, output = self.origin, located(path)
         places = [origin.location] if origin.location else []
         if origin.copy and origin.relative:
@@ -245,11 +254,16 @@ class Source:
             raise TableError(f"{path} is a batch, and may hold answers that were not submitted. Name another file.")
 
     def export(self, path: PathLike, patches_for_block: Patcher, drop: Iterable[int] = ()) -> None:
-        """Write the patched table. A name with no ending is a folder of Parquet files, one for each block."""
+        """Write the patched table. A name with no ending is a folder of Parquet files, one for each block.
+
+        A database's URL names its table as `addresses.with_table` does.
+        """
         self.protect(path)
         location, dropped = located(path), np.fromiter(drop, np.int64)
         ending, labels, layout = PurePosixPath(location).suffix.lower(), list(self.labels), self.origin.layout
-        if str(path).endswith(("/", os.sep)) or not ending:
+        if is_database(path):
+            export_table(self.parts, location, patches_for_block, dropped, labels, layout)
+        elif str(path).endswith(("/", os.sep)) or not ending:
             run = self.mapper if self.files else map
             export_folder(self.parts, location.rstrip("/"), patches_for_block, dropped, labels, layout, run)
         elif self.workbook and layout.place and ending in (".xlsx", PurePosixPath(self.name).suffix.lower()):

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from fixfirst.tables import database
+from fixfirst.tables.addresses import is_database
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import as_polars
 from fixfirst.tables.layout import Layout
@@ -28,10 +30,12 @@ def restored(text: str) -> str:
 def write_result(frame: Any, path: PathLike, layout: Layout) -> None:
     """Write changes or predictions, to open as the table with that layout does."""
     frame, layout = as_polars(frame), replace(layout, headers=(), subheaders=(), headed=True)
+    if is_database(path):
+        return database.write(lambda: [frame], path, layout)
     if file_format(path)[0] in DELIMITED:
         layout = replace(layout, headers=[defused(name) for name in frame.columns])
         frame = pl.DataFrame([_shown(column, layout.decimal) for column in frame])
-    write_frames([frame], path, layout)
+    return write_frames([frame], path, layout)
 
 
 def write_changes(changes: Any, path: PathLike, layout: Layout) -> None:
