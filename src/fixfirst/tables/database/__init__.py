@@ -52,7 +52,9 @@ def write(frames: Frames, url: object, layout: Layout) -> None:
     _name(address)
     with _opened(address, writing=True) as database:
         _check(database, address, layout)
-        database.write(_name(address), frames, layout.sql_types if layout.dialect == address.dialect else {})
+        dtypes = next(iter(frames())).schema
+        same = layout.dialect == address.dialect and set(layout.sql_types) <= set(dtypes)  # a list of changes is not
+        database.write(_name(address), dtypes, frames, layout.sql_types if same else {})
         database.commit()
 
 

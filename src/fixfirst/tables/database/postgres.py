@@ -150,8 +150,8 @@ class _Postgres:
         )
         return next(iter(found), None)
 
-    def write(self, table: str, frames: Frames, types: Types) -> None:
-        target, dtypes = self._target(table), next(iter(frames())).schema
+    def write(self, table: str, dtypes: pl.Schema, frames: Frames, types: Types) -> None:
+        target = self._target(table)
         choices = {name: self._choices(dtypes[name], *types.get(name, ())) for name in _short(dtypes.names())}
         replacing = self.existing(table) is not None
         # The old table stays open to its readers until the new one is full.

@@ -80,8 +80,7 @@ class _SQLite:
         query = "SELECT 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE"
         return self._full_name(table) if self.connection.execute(query, (table,)).fetchone() else None
 
-    def write(self, table: str, frames: Frames, types: Types) -> None:
-        dtypes = next(iter(frames())).schema
+    def write(self, table: str, dtypes: pl.Schema, frames: Frames, types: Types) -> None:
         columns = ", ".join(
             f"{quoted(name)} {_type(dtype, *types.get(name, ())[:1])}" for name, dtype in dtypes.items()
         )
