@@ -62,7 +62,12 @@ def reading(table: Table, _: Path) -> Iterator[Figure]:
             text.writelines(copy)
         return text.getvalue()
 
-    dirty = table.dirty()
+    row = pl.int_range(pl.len())
+    dirty = table.dirty().with_columns(
+        id=row,
+        amount=(row % 99_991 / 100).cast(pl.Decimal(10, 2)),
+        at=(row * 61_234_567).cast(pl.Datetime("us", "UTC")),
+    )
     with server() as url:
         write_result(dirty, f"{url}?table=t", Source.open(dirty).origin.layout)
         copied(url)  # the first reading of new rows also marks them as committed

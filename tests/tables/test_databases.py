@@ -160,6 +160,7 @@ def test_postgres_types_survive(pg, tmp_path):
         "double precision": ["0.30000000000000004", "-Infinity"],
         "timestamp with time zone": ["2024-03-31 01:30:00.123456+05:30", "1999-12-31 23:59:59-08"],
         "timestamp(3) without time zone": ["2024-02-29 12:00:00.5", "1000-01-01"],
+        "timestamp without time zone": ["0044-03-15 12:00 BC", "infinity"],
         "date": ["2024-02-29", "infinity"],
         "time without time zone": ["12:00:00.25", "00:00"],
         "interval": ["1 mon -2 days 03:00", "0"],
@@ -225,6 +226,8 @@ def test_mistakes_are_named(url, tmp_path):
     ):
         with pytest.raises(TableError, match=message):
             Loop(url, read=options)
+    with pytest.raises(fixfirst.WorkError, match="not in a database"):
+        loans(url, dir=url)
     with pytest.raises(TableError, match="Name the table"):
         loans(url).export(url)
     with pytest.raises(TableError, match="is a file"):

@@ -31,6 +31,8 @@ def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
         journal = Journal(None)
         journal.begin({}, lambda: None)
         return job, journal
+    if is_database(folder):
+        raise WorkError("Work is kept in a folder, not in a database. Give the name of a folder.")
     stored = {
         "table": job.source.fingerprint,
         "rules": None if job.rules is None else job.rules.to_toml(),

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 import psycopg
+import pyarrow as pa
 
 from fixfirst.errors import TableError
 from fixfirst.tables.addresses import Address
@@ -114,6 +115,8 @@ class _Postgres:
         # Only one statement can be prepared, so this also refuses a second.
         result = self.connection.execute(f"{rows} LIMIT 0", prepare=True).pgresult
         assert result is not None
+        if not result.nfields:
+            raise TableError("The table or query has no columns, so there is nothing to clean.")
         labels = [(result.fname(at) or b"").decode() for at in range(result.nfields)]
         types = self._values(
             "SELECT format_type(type, size) FROM unnest(%s::oid[], %s::int[]) AS types(type, size)",
@@ -122,7 +125,9 @@ class _Postgres:
         text = io.BytesIO()
         with self.connection.cursor().copy(f"COPY ({rows}) TO STDOUT (FORMAT csv, HEADER)") as copy:
             lines = iter(copy)
-            while text.write(b"".join(islice(lines, 10_000))):
+            for line in lines:
+                text.write(line)
+                text.writelines(islice(lines, 10_000))
                 if text.tell() > MAX_TEXT_BYTES:
                     raise TableError(
                         f"The rows come to more than {MAX_TEXT_BYTES / 1e6:,.0f} MB, the limit for a database. "
@@ -210,7 +215,7 @@ def _short(names: list[str]) -> list[str]:
 
 def _typed(text: pl.Series, declared: str, zone: str) -> pl.Series:
     """The nearest dtype. A column stays text if none holds all its values exactly, as with a date of `infinity`."""
-    with suppress(pl.exceptions.PolarsError):
+    with suppress(pl.exceptions.PolarsError, pa.ArrowInvalid):
         match re.sub(r"\(.*\)", "", declared):
             case "boolean":
                 return text == "t"
@@ -221,9 +226,9 @@ def _typed(text: pl.Series, declared: str, zone: str) -> pl.Series:
             case "time without time zone":
                 return text.str.to_time("%H:%M:%S%.f")
             case "timestamp without time zone":
-                return text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us")
+                return pl.Series(text.to_arrow().cast(pa.timestamp("us")))  # several times as fast as polars' parser
             case "timestamp with time zone":
-                instants = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%#z", time_unit="us", cache=False)
+                instants = pl.Series(text.to_arrow().cast(pa.timestamp("us", "UTC")))
                 with suppress(pl.exceptions.PolarsError):  # a zone that polars does not know
                     return instants.dt.convert_time_zone(zone)
                 return instants
