@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 
 from fixfirst import __version__
-from fixfirst.cli import answering, exporting, inspecting, people, rules, showcase, starting, terminal
+from fixfirst.cli import answering, asking, exporting, inspecting, people, rules, showcase, starting, terminal
 from fixfirst.cli.arguments import Commands, Parser, name_tables
 from fixfirst.errors import FixfirstError
 
@@ -57,6 +57,6 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"fixfirst {__version__}")
     commands = Commands(root)
-    for group in (starting, answering, people, inspecting, exporting, rules, showcase):
+    for group in (starting, answering, asking, people, inspecting, exporting, rules, showcase):
         group.register(commands)
     return root

@@ -23,6 +23,7 @@ from fixfirst.tables.schema import Column
 from fixfirst.tables.source import Source
 
 INPUT = "input"
+CALLS = "calls.sqlite"  # the record of a language model's paid calls
 
 
 def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
@@ -104,7 +105,7 @@ def protect(folder: Path | None, path: PathLike) -> None:
     output = Address.of(path).place if is_database(path) else located(path)
     others = [parent for parent in Path(output).parents if (parent / FILE).is_file()]
     for work in filter(None, (folder, *others)):
-        if any(overlaps(output, located(work / own)) for own in (FILE, INPUT)):
+        if any(overlaps(output, located(work / own)) for own in (FILE, INPUT, CALLS)):
             raise WorkError(f"{path} is part of the saved work in {work}. Choose another name.")
 
 

@@ -1,7 +1,7 @@
 """Taking an untrusted reviewer's values. They may cover the whole table, so they are handled by column."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -52,13 +52,13 @@ def save_opinions(given: Reply, journal: Journal) -> Receipt:
     return Receipt(len(saved), corrected, skipped=skipped, repeated=sum(map(len, places.values())) - len(saved))
 
 
-def unasked(job: Job, state: State, by: str) -> Iterator[int]:
-    """The rows that lack this reviewer's opinion, in the order in which to ask.
+def opinion_order(job: Job, state: State, passed: Iterable[int] = ()) -> Iterator[int]:
+    """The rows in the order in which to ask for opinions, less those `passed`.
 
     First come the rows that people were given, which show how far the opinions can be believed; then the sample that
     learning reads, in random order, so that a cap leaves a fair share of it; then the rest of a large table.
     """
-    passed = set().union(*(opined.rows for opined in state.opined(by)))
+    passed = set(passed)
     sample = job.sample[ROW].to_numpy()
     shuffled = sample[np.argsort(lottery(job.settings.seed, "opinions", sample))].tolist()
     for row in chain(state.standing, state.rounds, shuffled, range(job.source.height)):

@@ -21,7 +21,7 @@ from fixfirst.loop.carrying import carried_answers
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
-from fixfirst.loop.opinions import NAMELESS, read_opinions, save_opinions
+from fixfirst.loop.opinions import NAMELESS, opinion_order, read_opinions, save_opinions
 from fixfirst.loop.repairs import doubtful_cells
 from fixfirst.loop.replies import CHECKED, read_reply, reviewer_name
 from fixfirst.loop.revising import steps, went_back
@@ -105,6 +105,10 @@ class Reviewing:
     def referred(self, by: str | None = None) -> list[int]:
         """The answered rows that `next_batch(by=by)` handed out again, and that still wait for that answer."""
         return [row for row, asked in self._journal.state().referrals() if asked == reviewer_name(by)]
+
+    def opinion_order(self) -> Iterator[int]:
+        """Every row, in the order in which opinions help most: those given to people first, then at random."""
+        return opinion_order(self._job, self._journal.state())
 
     def batches(self) -> list[Batch]:
         """Every batch that was handed out."""

@@ -11,7 +11,7 @@ from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
-from fixfirst.loop.opinions import read_opinions, save_opinions, unasked
+from fixfirst.loop.opinions import opinion_order, read_opinions, save_opinions
 from fixfirst.loop.people import USUAL_BATCH, hand_out
 from fixfirst.loop.replies import read_reply
 from fixfirst.loop.saving import receipt, save
@@ -102,10 +102,13 @@ class OpinionRun(Run):
     def _left(self, state: State) -> int | None:
         if self.budget is None:
             return None
-        return self.budget - len(self.unanswered.union(*(opined.rows for opined in state.opined(str(self.by)))))
+        return self.budget - len(self._passed(state))
+
+    def _passed(self, state: State) -> set[int]:
+        return self.unanswered.union(*(opined.rows for opined in state.opined(str(self.by))))
 
     def _next(self, state: State, left: int | None) -> list[int]:
-        rows = (row for row in unasked(self.job, state, str(self.by)) if row not in self.unanswered)
+        rows = opinion_order(self.job, state, self._passed(state))
         return list(islice(rows, self.batch_size or USUAL_BATCH))[:left]
 
     def _take(self, reply: Any, rows: set[int], state: State) -> set[int]:
