@@ -1,6 +1,6 @@
 """Every example in the README and under docs/ runs, page by page and top to bottom.
 
-A page runs in a folder of its own, which holds the demo's `dirty.csv` and `truth.csv`, and a copy of `examples/`.
+A page runs in a folder of its own, which holds the demo's `dirty.csv` and `truth.csv`.
 
     ```python   is run, in one namespace for the page
     ```sh       each `fixfirst` command is run, and must exit with 0, or with N if its comment says "exits with N"
@@ -10,7 +10,6 @@ A page runs in a folder of its own, which holds the demo's `dirty.csv` and `trut
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -38,7 +37,6 @@ def commands(text):
 @each_page
 def test_examples_run(page, tmp_path, users_folder, monkeypatch):
     demo.write_tables(tmp_path)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.syspath_prepend(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):

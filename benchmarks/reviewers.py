@@ -1,0 +1,114 @@
+"""Simulated machines and people as reviewers.
+
+    python -m benchmarks.reviewers [machines] [people] [--seeds N]
+
+Three labels in ten are flipped. A machine gives its opinion on every label, and a person who is always right answers
+100 rows. Or three people answer 100 rows each, a quarter of them shared, and one errs on a fifth of the cells.
+Loss is the model's log loss on new, clean rows, and each figure is a mean over the seeds.
+"""
+
+import argparse
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import log_loss
+
+import fixfirst
+
+ROWS, NEW_ROWS, ANSWERS, FLIPPED, OVERLAP = 3000, 20_000, 100, 0.3, 0.25
+REGIONS = ["north", "south", "east", "west"]
+
+
+class World:
+    def __init__(self, seed: int) -> None:
+        self.seed, self.random = seed, np.random.default_rng(seed)
+        self.truth, self.new = self._rows(ROWS), self._rows(NEW_ROWS)
+        self.dirty = self.truth.with_columns(y=self.flipped(self.truth["y"], FLIPPED))
+
+    def _rows(self, n: int) -> pl.DataFrame:
+        region, (x, z) = self.random.choice(REGIONS, n), self.random.normal(size=(2, n)).round(2)
+        odds = 1.5 * x - z + 0.8 * (region == "north") + self.random.logistic(size=n)
+        return pl.DataFrame({"region": region, "x": x, "z": z, "y": np.where(odds > 0, "yes", "no")})
+
+    def flipped(self, labels: pl.Series, share: float) -> pl.Series:
+        wrong = pl.Series(self.random.random(len(labels)) < share)
+        return labels.replace({"yes": "no", "no": "yes"}).zip_with(wrong, labels)
+
+    def machines(self) -> dict[str, pl.Series | None]:
+        good = self.flipped(self.truth["y"], 0.03)
+        return {
+            "none": None,
+            "good": good,
+            "biased in a segment": good.set(self.truth["region"] == "west", "yes"),
+            "confirming": self.dirty["y"],
+            "useless": self.flipped(self.truth["y"], 0.5),
+        }
+
+    def careful(self, batch: pl.DataFrame) -> pl.DataFrame:
+        return self.truth[batch["_row"]].with_columns(batch["_row"])
+
+    def careless(self, batch: pl.DataFrame) -> pl.DataFrame:
+        rows, n = self.careful(batch), len(batch)
+        other = rows["region"].replace(REGIONS, REGIONS[1:] + REGIONS[:1])
+        slips = [other, *((rows[name] + self.random.normal(size=n)).round(2) for name in ("x", "z"))]
+        cells = [slip.zip_with(pl.Series(self.random.random(n) < 0.2), rows[slip.name]) for slip in slips]
+        return rows.with_columns(*cells, y=self.flipped(rows["y"], 0.2))
+
+    def judged(self, loop: fixfirst.Loop) -> dict[str, float]:
+        model, cleaned, status = loop.model, loop.cleaned(), loop.status()
+        accuracy = np.mean(model.predict(self.new) == self.new["y"].to_numpy())
+        low, high = status.score_interval or (np.inf, -np.inf)
+        return {
+            "wrong cells": sum((cleaned[name] != self.truth[name]).sum() for name in cleaned.columns),
+            "loss": log_loss(self.new["y"], model.predict_proba(self.new), labels=model.classes_),
+            "score's interval holds": float(low <= accuracy <= high),
+        }
+
+
+def _accuracy_holds(loop: fixfirst.Loop, by: str, accuracy: float) -> dict[str, float]:
+    line = loop.reviewers().row(by_predicate=pl.col("by") == by, named=True)
+    return {"reviewer's interval holds": float(line["accuracy_low"] <= accuracy <= line["accuracy_high"])}
+
+
+def machines(world: World) -> list[dict]:
+    lines = []
+    for name, labels in world.machines().items():
+        loop = fixfirst.Loop(world.dirty, target="y", seed=world.seed)
+        if labels is not None:
+            loop.submit(pl.DataFrame({"_row": range(ROWS), "y": labels}), by="machine", trusted=False)
+        loop.run(world.careful, budget=ANSWERS, stop=False)
+        own = {} if labels is None else _accuracy_holds(loop, "machine", (labels == world.truth["y"]).mean())
+        lines.append({"reviewers": name} | world.judged(loop) | own)
+    return lines
+
+
+def people(world: World) -> list[dict]:
+    two, lines = {"ann": world.careful, "bo": world.careful}, []
+    for name, team in (("two careful", two), ("and one careless", two | {"cy": world.careless})):
+        loop = fixfirst.Loop(world.dirty, target="y", seed=world.seed)
+        for by in [*team] * 4:
+            loop.submit(team[by](loop.next_batch(ANSWERS // 4, by=by, overlap=OVERLAP)), by=by)
+        lines.append({"reviewers": name} | world.judged(loop))
+    found = loop.reviewers().filter("set_aside")["by"].to_list() == ["cy"]
+    lines[-1] |= _accuracy_holds(loop, "cy", 0.8) | {"found": float(found)}
+    return lines
+
+
+def main() -> None:
+    trials = {"machines": machines, "people": people}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: both")
+    parser.add_argument("--seeds", type=int, default=10, help="default: %(default)s")
+    options = parser.parse_args()
+    if set(options.names) - trials.keys():
+        parser.error(f"choose from {', '.join(trials)}")
+    for name in options.names or trials:
+        lines = [line for seed in range(options.seeds) for line in trials[name](World(seed))]
+        means = pl.DataFrame(lines).group_by("reviewers", maintain_order=True).mean()
+        ratios = [(pl.col(own) / pl.col(own).first()).alias(f"{own}, to the first") for own in ("wrong cells", "loss")]
+        with pl.Config(tbl_formatting="MARKDOWN", tbl_cols=-1, tbl_width_chars=200, float_precision=3):
+            print(means.with_columns(ratios), flush=True)
+
+
+if __name__ == "__main__":
+    main()
