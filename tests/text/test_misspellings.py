@@ -1,7 +1,7 @@
 import polars as pl
 
 import fixfirst
-from fixfirst.channels.text.edits import Channel, edits_between, tally_edits
+from fixfirst.channels.text.edits import EditModel, edits_between, tally_edits
 
 
 def test_slips_are_repaired_in_every_column(truth, spoil, slip, review, wrong):
@@ -86,12 +86,12 @@ def test_the_channel_is_a_distribution_over_single_slips():
     places = range(len(word) + 1)
     slips = {word[:at] + new + word[at + gone :] for at in places for new in ("", *letters) for gone in (0, 1)}
     slips |= {word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1)}
-    assert 0.7 < sum(Channel({}).chance(edits_between(word, slip), len(word)) for slip in slips - {word}) < 1.1
+    assert 0.7 < sum(EditModel({}).probability(edits_between(word, slip), len(word)) for slip in slips - {word}) < 1.1
 
 
 def test_the_channel_learns_which_character_intrudes():
     seen = [("roofer", "r#ofer"), ("plumber", "plum#er"), ("Omagh", "Omag#"), ("Exeter", "E#eter")]
-    taught = Channel(tally_edits((edits_between(*pair), 1.0) for pair in seen))
+    taught = EditModel(tally_edits((edits_between(*pair), 1.0) for pair in seen))
     like, unlike = edits_between("Cardiff", "Car#iff"), edits_between("Cardiff", "Carmiff")
-    assert taught.chance(like, 7) > 20 * Channel({}).chance(like, 7)
-    assert taught.chance(like, 7) > 10 * taught.chance(unlike, 7)
+    assert taught.probability(like, 7) > 20 * EditModel({}).probability(like, 7)
+    assert taught.probability(like, 7) > 10 * taught.probability(unlike, 7)

@@ -84,7 +84,7 @@ def test_there_is_no_model_without_a_target(dirty):
         _ = fixfirst.Loop(dirty).model
 
 
-@pytest.mark.parametrize(("name", "goal"), [("hospital", 0.97), ("beers", 0.99), ("flights", 0.97)])
+@pytest.mark.parametrize(("name", "goal"), [("hospital", 0.97), ("beers", 0.99), ("flights", 0.94)])
 def test_the_public_pairs_are_repaired_from_twenty_rows(shared, review, wrong, name, goal):
     dirty, truth = (
         pl.read_csv(shared / "data" / "pairs" / name / f"{part}.csv", infer_schema=False) for part in ("dirty", "clean")

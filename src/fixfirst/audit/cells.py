@@ -14,7 +14,7 @@ import polars as pl
 from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Audit
-from fixfirst.channels.text.weigher import SURE
+from fixfirst.hyperparameters.text import TEXT
 from fixfirst.proposals import Proposals
 from fixfirst.status import Interval
 from fixfirst.tables.patches import patched
@@ -35,7 +35,7 @@ class CellsLeft:
 
 def doubt_left(proposals: Proposals, rows: Ints, columns: Iterable[str]) -> Floats:
     """For each of the rows, the cells expected to be wrong once the sure repairs are made."""
-    left = pl.when(pl.col("confidence") >= SURE).then(1 - pl.col("confidence")).otherwise("doubt")
+    left = pl.when(pl.col("confidence") >= TEXT.sure).then(1 - pl.col("confidence")).otherwise("doubt")
     sums = proposals.filter(pl.col("column").is_in(list(columns))).group_by(ROW).agg(left=left.sum())
     return (
         pl.DataFrame({ROW: rows}).join(sums, on=ROW, how="left", maintain_order="left")["left"].fill_null(0).to_numpy()
@@ -49,7 +49,7 @@ def surprises(answers: Answers, audit: Audit, learn: Callable[[Answers], Propose
         held = np.isin(np.arange(len(answers)), drawn[fold::FOLDS])
         out = answers.only(held)
         proposals = learn(answers.only(~held))(out.seen)
-        repaired = patched(out.seen, proposals.filter(pl.col("confidence") >= SURE))
+        repaired = patched(out.seen, proposals.filter(pl.col("confidence") >= TEXT.sure))
         vouched = {name: out.checked[name].to_numpy() for name in out.checked.columns}
         wrong = sum(_differs(repaired[name], out.truth[name]) & checked for name, checked in vouched.items())
         found[held] = wrong - doubt_left(proposals, out.rows, (name for name in vouched if vouched[name].any()))

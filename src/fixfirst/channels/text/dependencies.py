@@ -1,184 +1,248 @@
-"""Which dependencies to vote within, and their polls."""
+"""A cell that differs from the other rows with its key.
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+Whether a dissenter is wrong, or a true exception, the table cannot say. The answers do, for each grade of dissent.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
 
 import numpy as np
+from rapidfuzz.distance import OSA
 
-from fixfirst.arrays import Floats, Ints
-from fixfirst.channels.text.columns import Checked
-from fixfirst.channels.text.polls import Options, Poll, Settled
-from fixfirst.channels.text.sources import Ballots, Gathering, find_gathering, weigh_sources
-from fixfirst.channels.text.table import Table
-from fixfirst.evidence.dependencies import Dependency
+from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.channels.text.base import SLIPS, Candidate, Channel, Checked, Fault, Rows, Rule, Training, by_context
+from fixfirst.hyperparameters.text import TEXT
+from fixfirst.priors.dependencies import Key, exceptions, keys_of
+from fixfirst.priors.sources import Claims, Sources, find_sources, score_claims
+from fixfirst.priors.vocabulary import as_number, is_gap, outline
+from fixfirst.priors.votes import Levels, Votes, posterior
 
-LEAST_STRENGTH = 0.5
-FEW_LEVELS, FIRM_STRENGTH = 0.3, 0.9  # where any two rows agree this often, the strength that is asked for
-MOST_KEYS = 3
-MARGIN = 0.08  # a key is used if it is within this of the column's best
-FEWEST_EXEMPT, MOST_LEVELS = 8, 200  # rows of a level, and levels of a column, that can mark an exception
-MOST_WORDS = 12
-AUTHORITY = 0.9  # the accuracy of a source whose silence may mean something
+VOUCHED, EXCEPTED = 1, 2  # the row's other cells bear its key out; it is in a level where all rows dissent
 
 
-def learn_polls(
-    table: Table, names: Sequence[str], checked: Mapping[str, Checked], settled: Callable[[str], Settled]
-) -> dict[str, list[Poll]]:
-    """The polls of the named columns, best first."""
-    if not names:
-        return {}
-    polls: dict[str, list[Poll]] = {}
-    gathering = table.kept(find_gathering)
-    if gathering and (reported := tuple(c for c in gathering.columns if c in names and not _sound(checked[c]))):
-        polls = _sourced_polls(table, gathering._replace(columns=reported), checked, settled)
-    disputed = set(polls)
-    for name in (name for name in names if name not in disputed):
-        keys = [key for key in table.kept(_keys).get(name, []) if key not in disputed]
-        polls[name] = [_poll(table, key, name, checked, settled) for key in keys]
-    return {name: polls[name] for name in names if polls[name]}
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The rows that share a key, and their votes on one column."""
+
+    key: Key
+    column: str
+    levels: Mapping[str, Levels]  # of the key's columns and this one
+    votes: Votes
+    answers: dict[int, list[str]]  # by group: the truths that the reviewer gave
+    exceptions: tuple[str, frozenset[str]] | None = None  # a column, and its levels in which all rows dissent
+    source: str | None = None  # the column by whose accuracy the votes are weighed
+
+    def codes(self, rows: Rows) -> tuple[Ints, Ints]:
+        """Each row's group and value; 0 for one that the table did not have."""
+        groups = _groups(self.key, self.levels, rows)
+        return groups * (groups < len(self.votes.gaps)), self.levels[self.column].encode(rows.settled(self.column))
+
+    def testimony(self, rows: Rows) -> Floats:
+        """log P(the cell | the key is right) - log P(the cell | the key is wrong), row by row."""
+        (groups, values), votes = self.codes(rows), self.votes
+        leaders, sizes = votes.leaders()[0][groups], np.bincount(votes.groups, votes.votes, len(votes.gaps))[groups]
+        # A text that the column has nowhere else is no sign of another group.
+        dissents = np.where(self.levels[self.column].counts[values] > 1, math.log(votes.dissent), 0.0)
+        agrees = -np.log(votes.frequencies[leaders]).clip(min=-5)
+        return np.where((values > 0) & (sizes > 1), np.where(values == leaders, agrees, dissents), 0.0)
+
+    def shareable(self) -> "Grouping":
+        levels = {name: each.shareable() for name, each in self.levels.items()}
+        answers = {
+            group: [t for t in truths if t in levels[self.column].codes] for group, truths in self.answers.items()
+        }
+        return replace(self, levels=levels, answers=answers)
 
 
-def _keys(table: Table) -> dict[str, list[str]]:
-    def flaw(dependency: Dependency) -> float:
-        luck = 4 / (dependency.coverage * table.block.height)
-        return 1 - dependency.strength + 0.15 * (1 - dependency.coverage) + luck
+class Dependencies(Channel):
+    """The candidates are the leaders of the group that objects most strongly to a cell.
 
-    def firm(dependency: Dependency) -> bool:
-        """With a target, a column of a few levels is better predicted from its whole row than from a loose key."""
-        few = table.schema.target is not None and dependency.chance > FEW_LEVELS
-        return dependency.strength >= (FIRM_STRENGTH if few else LEAST_STRENGTH)
-
-    best: dict[str, list[Dependency]] = {}
-    for dependency in sorted(filter(firm, table.dependencies), key=flaw):
-        found = best.setdefault(dependency.column, [])
-        if len(found) < MOST_KEYS and (not found or flaw(dependency) <= flaw(found[0]) + MARGIN):
-            found.append(dependency)
-    return {name: [dependency.key for dependency in found] for name, found in best.items()}
-
-
-def _pairs(table: Table, key: str, name: str) -> tuple[Ints, Ints, Ints]:
-    """The distinct pairs of codes in two columns, and their counts."""
-    size = len(table.vocabulary(name).values)
-    pairs, counts = np.unique(table.filled(key).astype(np.int64) * size + table.filled(name), return_counts=True)
-    return pairs // size, pairs % size, counts
-
-
-def _options(keys: Settled, cells: Settled, key_codes: Ints, codes: Ints, counts: Ints) -> tuple[Options, Ints]:
-    """The options, and the option that each pair of codes is a vote for; -1 if none."""
-    groups, values, size = keys.recoded[key_codes], cells.recoded[codes], len(cells.values)
-    voting, places = (groups > 0) & (values > 0), np.full(len(groups), -1)
-    options, places[voting] = np.unique(groups[voting] * size + values[voting], return_inverse=True)
-    gaps = np.bincount(groups, counts * (values == 0), len(keys.values)).astype(np.float64)
-    votes = np.bincount(places[voting], counts[voting], len(options)).astype(np.float64)
-    return Options(options // size, options % size, votes, gaps), places
-
-
-def _told(keys: Settled, key: Checked, column: Checked) -> dict[int, list[str]]:
-    told: dict[int, list[str]] = {}
-    for seen, true_key, truth in zip(key.seen, key.truth, column.truth, strict=True):
-        if truth and (group := keys.code(seen if true_key is None else true_key)):
-            told.setdefault(group, []).append(truth)
-    return told
-
-
-def _poll(table: Table, key: str, name: str, checked: Mapping[str, Checked], settled: Callable[[str], Settled]) -> Poll:
-    keys, cells = settled(key), settled(name)
-    options, _ = _options(keys, cells, *table.kept(_pairs, key, name))
-    exempt = table.kept(_exemption, key, name)
-    if exempt:  # unless the answers show that it is the rows that are wrong
-        rows = zip(checked[exempt[0]].seen, checked[name].seen, checked[name].truth, strict=True)
-        wrong = [truth not in (None, seen) for level, seen, truth in rows if level in exempt[1]]
-        exempt = None if 2 * sum(wrong) > len(wrong) else exempt
-    return Poll(key, name, keys, cells, options, _told(keys, checked[key], checked[name]), exempt=exempt)
-
-
-def _exemption(table: Table, key: str, name: str) -> tuple[str, frozenset[str]] | None:
-    """Levels of a third column in which nearly every row dissents. Slips do not gather so; exceptions do."""
-    groups, values, counts = table.kept(_pairs, key, name)
-    order = np.argsort(counts * (values > 0), kind="stable")
-    leaders = np.zeros(groups.max() + 1, np.int64)
-    leaders[groups[order]] = values[order]
-    keys, cells = table.filled(key), table.filled(name)
-    dissenting = np.flatnonzero((keys > 0) & (cells > 0) & (cells != leaders[keys]))
-    found = []
-    for other in (c.name for c in table.columns if c.name not in (key, name, table.schema.target)):
-        vocabulary = table.vocabulary(other)
-        if len(dissenting) >= FEWEST_EXEMPT and len(vocabulary.values) <= MOST_LEVELS:
-            rows = np.bincount(table.filled(other)[dissenting], minlength=len(vocabulary.values))
-            levels = np.flatnonzero((rows >= FEWEST_EXEMPT) & (rows >= 0.9 * vocabulary.counts))
-            if len(levels := levels[levels > 0]):
-                found.append(
-                    (int(rows[levels].sum()), -len(vocabulary.values), other, [vocabulary.values[at] for at in levels])
-                )
-    return (max(found)[2], frozenset(max(found)[3])) if found else None
-
-
-def _sound(checked: Checked) -> bool:
-    """Sources that differ cannot all be right about one thing. If the reviewer passes them all, they are no sources."""
-    return len(checked.pairs) >= 5 and not checked.fixes
-
-
-def _sourced_polls(
-    table: Table, gathering: Gathering, checked: Mapping[str, Checked], settled: Callable[[str], Settled]
-) -> dict[str, list[Poll]]:
-    key, source, names = gathering
-    keys, sources = settled(key), table.filled(source)
-    polls, ballots, gaps = [], [], []
-    for name in names:
-        cells, told = _undressed(settled(name), checked[name]), _told(keys, checked[key], checked[name])
-        options, places = _options(keys, cells, table.filled(key), table.filled(name), np.ones(len(sources), np.int64))
-        voters = np.zeros((len(options.groups), sources.max() + 1), np.float32)
-        voters[places[places >= 0], sources[places >= 0]] = 1
-        truths = np.full(len(keys.values), -1)
-        truths[list(told)] = [cells.code(values[-1]) for values in told.values()]
-        truth = truths[options.groups]
-        ballots.append(Ballots(options.groups, voters, truth >= 0, truth == options.values))
-        polls.append(Poll(key, name, keys, cells, options, told, source))
-        gaps.append(places < 0)
-    scores, accuracy = weigh_sources(ballots)
-    polls = [replace(p, source_scores=s + _misfits(p, checked[p.column])) for p, s in zip(polls, scores, strict=True)]
-    groups = keys.recoded[table.filled(key)]
-    silent = []
-    for gap in gaps:
-        speaks = np.bincount(sources, gap) < 0.3 * np.bincount(sources)
-        best = np.zeros(len(keys.values))
-        np.maximum.at(best, groups[~gap], accuracy[sources[~gap]])
-        leads = accuracy[sources] > np.maximum(best[groups] - 0.02, AUTHORITY)
-        silent.append(np.unique(groups[gap & (groups > 0) & speaks[sources] & leads]).tolist())
-    return {p.column: [replace(p, silent=silences(p, at, polls))] for p, at in zip(polls, silent, strict=True)}
-
-
-def _undressed(cells: Settled, checked: Checked) -> Settled:
-    """A text that is written as no truth is, such as "9:15 (delayed)", votes for the column's value within it."""
-    changes, tally = dict(cells.changes), cells.vocabulary.tally
-    for text in tally:
-        if (settled := changes.get(text, text)) and not checked.admits(settled):
-            spans = [word.span() for word in re.finditer(r"\S+", settled)][:MOST_WORDS]
-            parts = [settled[start:end] for at, (start, _) in enumerate(spans) for _, end in spans[at:]]
-            changes[text] = next((part for part in parts if part in tally and checked.admits(part)), settled)
-    return Settled(cells.vocabulary, changes)
-
-
-def _misfits(poll: Poll, checked: Checked) -> Floats:
-    """A penalty for options that are not written as any truth is. However good its source, such a text is not it."""
-    values = [poll.cells.values[code] for code in poll.options.values.tolist()]
-    return np.array([0.0 if checked.admits(text) else -10.0 for text in values])
-
-
-def silences(poll: Poll, groups: list[int], polls: Sequence[Poll]) -> dict[int, tuple[str, str] | None]:
-    """The groups in which a reliable source gives no value, each with the column and value this stands for, if any.
-
-    A source may leave out what is the same as another of its cells, such as a delivery address that is the billing
-    address. The other column is the one that the answers in such groups bear out most.
+    A row that dissents in several columns of one key more likely has the wrong key, and gets none from that key.
     """
 
-    def leader(other: Poll, group: int) -> str:
-        return next((value for value, _ in other.standing(group).chances), "")
+    kind = "dependency"
 
-    others = [other for other in polls if other is not poll]
-    hits = [sum(leader(other, group) in poll.told.get(group, ()) for group in groups) for other in others]
-    if 2 * max(hits, default=0) <= sum(group in poll.told for group in groups):
-        return dict.fromkeys(groups)
-    other = others[hits.index(max(hits))]
-    return {group: (other.column, value) if (value := leader(other, group)) else None for group in groups}
+    def __init__(self, groupings: Sequence[Grouping], witnesses: Sequence[Grouping]) -> None:
+        self.column, self._groupings, self._witnesses = groupings[0].column, groupings, witnesses
+        self.reads = tuple({name: 0 for g in (*groupings, *witnesses) for name in g.levels if name != self.column})
+        self.reads += tuple({g.exceptions[0] for g in groupings if g.exceptions} - {*self.reads})
+        self._faults: dict[tuple[int, str], Fault] = {}
+
+    @classmethod
+    def fit(cls, training: Training) -> Iterator[Self]:
+        table, checked = training.table, training.checked
+        levels = cache(lambda name: Levels.of(training.rows.settled(name)))
+
+        def grouping(key: Key, name: str) -> tuple[Grouping, Ints]:
+            own = {column: levels(column) for column in (*key, name)}
+            values = own[name].encode(training.rows.settled(name))
+            votes, places = Votes.count(_groups(key, own, training.rows), values, own[name])
+            return Grouping(
+                key, name, own, votes, _answers(key, name, own, checked), table.cached(exceptions, key[0], name)
+            ), places
+
+        groupings: list[Grouping] = []
+        if training.columns and (sources := table.cached(find_sources)):
+            # Sources that differ cannot all be right. If the reviewer passes them all, they are no sources.
+            names = [
+                n for n in sources.columns if n in training.columns and (checked[n].fixes or len(checked[n].pairs) < 5)
+            ]
+            groupings = _weighed([grouping((sources.key,), name) for name in names], sources, training)
+        disputed = {each.column for each in groupings}
+        for name in training.columns:
+            keys = [] if name in disputed else table.cached(keys_of, name)
+            groupings += [grouping(key, name)[0] for key in keys if disputed.isdisjoint(key)]
+        telling = [each for each in groupings if not each.source and each.votes.dissent < 1 / 4]
+        for name in dict.fromkeys(each.column for each in groupings):
+            own = [each for each in groupings if each.column == name]
+            yield cls(own, [w for w in telling if w.column != name and any(w.key == each.key for each in own)])
+
+    def candidates(self, rows: Rows) -> dict[int, list[Candidate]]:
+        seen, settled = rows.seen(self.column), rows.settled(self.column)
+        changed = np.array([a != b for a, b in zip(seen.texts, settled.texts, strict=True)])[seen.codes]
+        questioned: Mask = np.zeros(len(changed), bool)
+        contexts = []
+        for grouping in self._groupings:
+            groups, values = grouping.codes(rows)
+            leaders, doubts = grouping.votes.leaders()
+            doubts[[group for group in grouping.answers if group < len(doubts)]] = 1
+            balance = sum((w.testimony(rows) for w in self._witnesses if w.key == grouping.key), np.zeros(len(groups)))
+            groups = np.where(balance < -0.5, 0, groups)
+            questioned |= (groups > 0) & ((values != leaders[groups]) | (doubts[groups] > TEXT.negligible) | changed)
+            standing = np.where(balance > 1, VOUCHED, 0)
+            if grouping.exceptions and not grouping.source:
+                texts, codes = rows.seen(grouping.exceptions[0])
+                standing[np.array([text in grouping.exceptions[1] for text in texts])[codes]] = EXCEPTED
+            contexts.append((groups, standing))
+
+        def find(row: int) -> list[Candidate]:
+            texts = seen.texts[seen.codes[row]], settled.texts[seen.codes[row]]
+            return self._objections(rows, *texts, [(int(g[row]), int(v[row])) for g, v in contexts])
+
+        return by_context(np.flatnonzero(questioned), [seen.codes, *(part for c in contexts for part in c)], find)
+
+    def describe(self, fault: Fault) -> str:
+        grouping = self._groupings[fault.detail]
+        claim = f"{self.column} differs from other rows with the same {' and '.join(grouping.key)}"
+        return claim + (f", weighed by how reliable each {grouping.source} is" if grouping.source else "")
+
+    def to_rule(self, fault: Fault, repairs: Mapping[str, str], spared: Collection[str]) -> Rule | None:
+        grouping = self._groupings[fault.detail]
+        name = f"{self.column} follows from {' and '.join(grouping.key)}"
+        entry = {"name": name, "given": [*grouping.key], "column": self.column}
+        if grouping.exceptions and spared:
+            from fixfirst.rules.sql import identifier, literal  # the SQL parser is slow to load
+
+            other, levels = grouping.exceptions
+            entry["when"] = f"raw({identifier(other)}) NOT IN ({', '.join(map(literal, sorted(levels)))})"
+        return None if grouping.source else {"dependency": [entry]}
+
+    def shareable(self) -> Self:
+        return type(self)(*([each.shareable() for each in part] for part in (self._groupings, self._witnesses)))
+
+    def _objections(self, rows: Rows, seen: str, text: str, groups: list[tuple[int, int]]) -> list[Candidate]:
+        """`text` is the settled one. Each group comes with the row's standing in it."""
+        strongest: list[Candidate] = []
+        slips = {c.value: c.ratio for c in rows.proposed(self.column, seen) if c.fault.family == SLIPS}
+        backed = False
+        for at, (grouping, (group, standing)) in enumerate(zip(self._groupings, groups, strict=True)):
+            levels, votes = grouping.levels[self.column], grouping.votes
+            tally, code = votes.tally(group), levels.codes.get(text, 0)
+            scores = {levels.texts[value]: score for value, (_, score) in tally.items()}
+            weight = 40.0 if grouping.source else TEXT.answer_score + math.log(1 / votes.dissent - 1)
+            leading = posterior(scores, [] if rows.answered else grouping.answers.get(group, []), weight)
+            rivals = [(value, p) for value, p in leading if value and value != seen and p > TEXT.negligible]
+            rest = max(1 - sum(p for _, p in rivals), 1e-3)
+            own, total = tally.get(code, (1.0, 0.0))[0], sum(count for count, _ in tally.values())
+            if grouping.source:
+                grade = "sources"
+            elif standing == EXCEPTED:
+                grade = "whole levels"
+            elif is_gap(text):
+                grade = "gaps" if total >= votes.gaps[group] else "gaps in the majority"
+            elif own > 1.5 + 4 * total * votes.dissent * votes.frequencies[code]:
+                grade = "shared dissent"
+            elif not code or levels.counts[code] <= 1:
+                grade = "unheard-of values"
+            else:
+                grade = f"lone dissent, {'clustered' if votes.collision > 1 / 4 else 'scattered'}, {standing}"
+            found = []
+            for value, probability in rivals:
+                # A true exception resembles its group too, so a group only adds to a doubt that the text has raised.
+                if (
+                    slip := slips.get(value, 0.0) * min(probability / rest, TEXT.strong / 2)
+                ) > 1 and standing != EXCEPTED:
+                    found.append(Candidate(self._fault(at, SLIPS), value, slip, "vote"))
+                if value != text:
+                    guard = "alike" * (grade == "unheard-of values" and resembles(seen, value))
+                    found.append(Candidate(self._fault(at, grade), value, probability / rest, guard))
+            backed |= own > 1 and all(value == text for value, _ in rivals)
+            if found and (not strongest or max(c.ratio for c in found) > max(c.ratio for c in strongest)):
+                strongest = found
+        if backed:  # by another key
+            return [
+                c if c.value == text else c._replace(guard="backed", ratio=min(c.ratio, TEXT.weak)) for c in strongest
+            ]
+        return strongest
+
+    def _fault(self, at: int, family: str) -> Fault:
+        if (at, family) not in self._faults:
+            aliases = tuple(f"dependency:{g.key[0]}:{self.column}" for g in (self._groupings[at], *self._groupings))
+            prior = TEXT.evident._replace(partial=0.15)
+            self._faults[at, family] = Fault(self, f"dependency:{self.column}", family, prior, at, aliases)
+        return self._faults[at, family]
+
+
+def resembles(seen: str, value: str) -> bool:
+    """Could one be a slip for the other? Two numbers that differ in a digit are just two numbers."""
+    close = OSA.distance(seen, value) <= max(1, len(value) // 3) < len(value)
+    return close and as_number(seen) is None and seen.translate(_DIGITS) != value.translate(_DIGITS)
+
+
+_DIGITS = str.maketrans("012345678", "9" * 9)
+
+
+def _groups(key: Key, levels: Mapping[str, Levels], rows: Rows) -> Ints:
+    return _combined([levels[name].encode(rows.settled(name)) for name in key], levels[key[-1]])
+
+
+def _combined(codes: Sequence[Ints], last: Levels) -> Ints:
+    """One code for a key of one or two columns. Its first column must be filled in."""
+    return codes[0] if len(codes) == 1 else np.where(codes[0] > 0, codes[0] * len(last.texts) + codes[1], 0)
+
+
+def _answers(key: Key, name: str, levels: Mapping[str, Levels], checked: Mapping[str, Checked]) -> dict[int, list[str]]:
+    codes = []
+    for column in key:
+        cells = zip(checked[column].seen, checked[column].truth, strict=True)
+        codes.append(np.array([levels[column].codes.get(s if t is None else t, 0) for s, t in cells], np.int64))
+    answers: dict[int, list[str]] = {}
+    for group, truth in zip(_combined(codes, levels[key[-1]]).tolist(), checked[name].truth, strict=True):
+        if group and truth:
+            answers.setdefault(group, []).append(truth)
+    return answers
+
+
+def _weighed(counted: Sequence[tuple[Grouping, Ints]], sources: Sources, training: Training) -> list[Grouping]:
+    """The groupings, with each vote weighed by its source's accuracy."""
+    speakers, columns = training.table.filled(sources.source), []
+    for grouping, places in counted:
+        votes, codes = grouping.votes, grouping.levels[grouping.column].codes
+        given = np.zeros((len(votes.groups), speakers.max() + 1), np.float32)
+        given[places[places >= 0], speakers[places >= 0]] = 1
+        truths = {group: codes.get(told[-1], 0) for group, told in grouping.answers.items()}
+        truth = np.array([truths.get(group, -1) for group in votes.groups.tolist()])
+        columns.append(Claims(votes.groups, given, truth >= 0, truth == votes.values))
+    found = []
+    for (grouping, _), scores in zip(counted, score_claims(columns) if columns else [], strict=True):
+        # However good its source, a text that is written as no truth is cannot be it.
+        checked, texts = training.checked[grouping.column], grouping.levels[grouping.column].texts
+        if len(checked.valid) > 3 * len(checked.outlines) + 1:
+            scores = scores - 10.0 * np.array(
+                [outline(texts[v]) not in checked.outlines for v in grouping.votes.values]
+            )
+        found.append(replace(grouping, votes=replace(grouping.votes, scores=scores), source=sources.source))
+    return found

@@ -1,12 +1,15 @@
-"""The edit channel: P(what was typed | what was meant), given that a slip was made."""
+"""P(typed | meant), given that a slip was made: a noisy channel over single-character edits.
+
+As in Kernighan, Church and Gale (1990), with Dirichlet priors in place of their confusion matrices.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
+
+from fixfirst.hyperparameters.text import TEXT
 
 
 class Edit(NamedTuple):
@@ -17,24 +20,11 @@ class Edit(NamedTuple):
 
 Edits = tuple[Edit, ...]
 
-# Each kind's share of slips before any is seen, and the number of ways to make it at one place.
-KINDS = {
-    "drop": (0.20, 1),
-    "swap": (0.12, 1),
-    "double": (0.08, 1),
-    "case": (0.02, 1),
-    "digit": (0.04, 9),
-    "add a nearby key": (0.07, 5),
-    "hit a nearby key": (0.09, 5),
-    "add": (0.17, 1),
-    "replace": (0.21, 1),
-}
-KIND_WEIGHT = 5.0  # in slips, of the shares above
-CHARACTER_WEIGHT = 6.0  # in slips, of the belief that any character may intrude
-PAIR_WEIGHT = 3.0  # in slips, of the belief that it may take the place of any other
+WAYS = {"digit": 9, "add nearby": 5, "hit nearby": 5}  # to make an edit of this kind at one place, if more than one
 LETTERS = 25  # the characters in common use in a column
 AGAIN = Edit("again")  # the last replacement, repeated all through the text
 SLIP, _FURTHER = Edit("slip"), Edit("further")
+LOOKALIKES = frozenset(zip("OolISBZ", "0011582", strict=True))
 
 _ROWS = ("1234567890-", "qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, place + row / 2) for row, keys in enumerate(_ROWS) for place, key in enumerate(keys)}
@@ -47,6 +37,7 @@ _NEARBY = {
 
 
 def edits_between(meant: str, typed: str) -> Edits:
+    """A shortest list of edits that turns one text into the other."""
     if len(meant) == len(typed):
         changes = [(one, other) for one, other in zip(meant, typed, strict=True) if one != other]
         if len(set(changes)) == 1:
@@ -82,18 +73,19 @@ def _replacement(meant: str, typed: str) -> Edit:
         return Edit("case")
     if meant.isdigit() and typed.isdigit():
         return Edit("digit")
-    return Edit("hit a nearby key" if (meant.lower(), typed.lower()) in _NEARBY else "replace", meant, typed)
+    if (meant, typed) in LOOKALIKES or (typed, meant) in LOOKALIKES:
+        return Edit("lookalike", meant, typed)
+    return Edit("hit nearby" if (meant.lower(), typed.lower()) in _NEARBY else "replace", meant, typed)
 
 
 def _addition(typed: str, beside: str) -> Edit:
     if typed in beside:
         return Edit("double")
-    nearby = any((char, typed.lower()) in _NEARBY for char in beside.lower())
-    return Edit("add a nearby key" if nearby else "add", "", typed)
+    return Edit("add nearby" if any((c, typed.lower()) in _NEARBY for c in beside.lower()) else "add", "", typed)
 
 
 def tally_edits(slips: Iterable[tuple[Edits, float]]) -> dict[Edit, float]:
-    """Weighted counts at every level of detail that the channel uses."""
+    """Weighted counts at every level of detail that the model uses."""
     counts: dict[Edit, float] = defaultdict(float)
     for edits, weight in slips:
         counts[SLIP] += weight
@@ -107,72 +99,46 @@ def tally_edits(slips: Iterable[tuple[Edits, float]]) -> dict[Edit, float]:
     return counts
 
 
-@dataclass(frozen=True, eq=False)
-class Channel:
-    counts: dict[Edit, float]
-    _chances: dict[Edit, float] = field(default_factory=dict)
+class EditModel:
+    """The posterior predictive distribution of a slip's edits, given the counts of `tally_edits`."""
 
-    def chance(self, edits: Edits, length: int) -> float:
-        """Of just these edits, in a text of that length."""
-        if len(edits) == 1:
-            return (1 - self._of(_FURTHER)) * self._of(edits[0]) / length
-        further = self._of(_FURTHER)
-        chance = (1 - further) / further
+    def __init__(self, counts: Mapping[Edit, float]) -> None:
+        self._counts = counts
+        prior = sum(count for _, count in TEXT.edit_counts)
+        slips, further = self._count("slip"), self._count("further")
+        self._intruders = self._count("add") + self._count("replace")
+        self._replaced: dict[str, list[float]] = defaultdict(list)  # how often a character stood for each other one
+        kinds = {kind: self._count(kind) + count for kind, count in TEXT.edit_counts}
+        for edit, count in counts.items():
+            if edit.typed and edit.kind == "replace":
+                self._replaced[edit.typed].append(count)
+            elif edit.typed and "nearby" in edit.kind:  # a character that intrudes everywhere lands by its key too
+                kinds[edit.kind] -= count * self._count("typed", "", edit.typed) / (self._intruders + 1)
+        self._shares = {kind: count / (slips + further + prior) / WAYS.get(kind, 1) for kind, count in kinds.items()}
+        self._further = (further + TEXT.further_edit * prior) / (slips + further + prior)
+        # Few texts give the occasion to repeat a replacement, hence the factor.
+        self._known = {AGAIN: min(1.0, 3 * (self._count("again") + TEXT.negligible) / (slips + prior))}
+
+    def probability(self, edits: Edits, length: int) -> float:
+        """Of just these edits, in any order, in a text of that length."""
+        probability = (1 - self._further) / self._further
         for number, edit in enumerate(edits, 1):
-            # Edits can come in any order, hence the factor `number`.
-            chance *= self._of(edit) * (1 if edit == AGAIN else further * number / length)
-        return chance
-
-    def _of(self, edit: Edit) -> float:
-        if edit not in self._chances:
-            self._chances[edit] = self._estimate(edit)
-        return self._chances[edit]
+            if (each := self._known.get(edit)) is None:
+                each = self._known[edit] = self._estimate(edit)
+            probability *= each if edit is AGAIN or edit == AGAIN else each * self._further * number / length
+        return probability
 
     def _estimate(self, edit: Edit) -> float:
-        if edit == _FURTHER:
-            return (self._count("further") + 0.1 * KIND_WEIGHT) / (self._edits + KIND_WEIGHT)
-        if edit == AGAIN:  # few texts give the occasion, hence the factor
-            return min(1.0, 3 * (self._count("again") + 0.02) / (self._count("slip") + KIND_WEIGHT))
         if not edit.typed:
             return self._shares[edit.kind]
-        usual = 1 / 36 if edit.typed.islower() and edit.typed.isascii() else 1 / 150
-        typed = (self._count("typed", "", edit.typed) + CHARACTER_WEIGHT * usual) / (self._intruders + CHARACTER_WEIGHT)
-        if edit.meant:
-            # The more characters one has been seen to replace, the less it matters which this is.
+        weight, usual = TEXT.character_count, 1 / 36 if edit.typed.islower() and edit.typed.isascii() else 1 / 150
+        anyhow = (self._count("typed", "", edit.typed) + weight * usual) / (self._intruders + weight)
+        anyhow *= self._shares["replace" if edit.meant else "add"]
+        if edit.meant:  # the more characters one has been seen to replace, the less it matters which this is
             replaced = self._replaced.get(edit.typed, [])
-            anywhere = PAIR_WEIGHT * max(1, sum(min(count, 1.0) for count in replaced)) ** 2
-            pair = (LETTERS * self._count("replace", edit.meant, edit.typed) + anywhere) / (sum(replaced) + anywhere)
-            anyhow = self._shares["replace"] * typed * pair
-        else:
-            anyhow = self._shares["add"] * typed
+            weight *= max(1, sum(min(count, 1.0) for count in replaced)) ** 2
+            anyhow *= (LETTERS * self._count("replace", edit.meant, edit.typed) + weight) / (sum(replaced) + weight)
         return anyhow if edit.kind in ("add", "replace") else anyhow + self._shares[edit.kind]
 
     def _count(self, *what: str) -> float:
-        return self.counts.get(Edit(*what), 0.0)
-
-    @cached_property
-    def _edits(self) -> float:
-        return self._count("slip") + self._count("further")
-
-    @cached_property
-    def _intruders(self) -> float:
-        return self._count("add") + self._count("replace")
-
-    @cached_property
-    def _replaced(self) -> dict[str, list[float]]:
-        """For each typed character, how often it stood for each other."""
-        found = defaultdict(list)
-        for edit, count in self.counts.items():
-            if edit.kind == "replace" and edit.typed:
-                found[edit.typed].append(count)
-        return found
-
-    @cached_property
-    def _shares(self) -> dict[str, float]:
-        """Of edits, for each way to make each kind."""
-        counts = {kind: self._count(kind) for kind in KINDS}
-        for edit, count in self.counts.items():
-            if edit.typed and "nearby" in edit.kind:  # a character that intrudes everywhere lands by its own key too
-                counts[edit.kind] -= count * self._count("typed", "", edit.typed) / (self._intruders + 1)
-        total = self._edits + KIND_WEIGHT
-        return {kind: (counts[kind] + first * KIND_WEIGHT) / total / ways for kind, (first, ways) in KINDS.items()}
+        return self._counts.get(Edit(*what), 0.0)

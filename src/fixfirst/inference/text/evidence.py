@@ -1,112 +1,154 @@
-"""Learning the faults in a table's text from the answers."""
+"""Fitting the text stage: the channels of single cells, their calibration, and then the channels of whole rows."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
-import numpy as np
+import polars as pl
 
 from fixfirst.answers import Answers
-from fixfirst.channels.text.cases import find_cases
-from fixfirst.channels.text.columns import Checked, as_number, checked_columns, is_gap
-from fixfirst.channels.text.dependencies import learn_polls
-from fixfirst.channels.text.misplacements import Move, Split, learn_misplacements
-from fixfirst.channels.text.misspellings import Spelling, learn_misspellings
-from fixfirst.channels.text.offers import Offers, ValueFaults
-from fixfirst.channels.text.polls import Settled
-from fixfirst.channels.text.rewrites import Formats, learn_rewrites
-from fixfirst.channels.text.synonyms import Synonyms, learn_synonyms, variants_in
-from fixfirst.channels.text.table import Table
-from fixfirst.channels.text.trust import Outcome, Trust
-from fixfirst.channels.text.weigher import Reader, Weigher
+from fixfirst.arrays import lottery
+from fixfirst.channels.text import CELL_CHANNELS, ROW_CHANNELS, Channel, Checked, Rows, Training
 from fixfirst.engines.base import Engine
-from fixfirst.inference.text.repairs import TextRepairs
+from fixfirst.inference.text.calibration import Calibration, Outcome
+from fixfirst.inference.text.posterior import Posterior, Proposer, scored
+from fixfirst.inference.text.repairs import Origin, TextRepairs
 from fixfirst.patterns import Decisions
-from fixfirst.tables.schema import Block, Schema
+from fixfirst.priors.cells import Cells
+from fixfirst.priors.vocabulary import as_number, is_gap
+from fixfirst.tables.schema import ROW, Block, Column, Schema
+
+MOST_ROWS = 250_000  # a larger table is seen through a uniform sample, which holds every value that recurs much
+MOST_CELLS = 8_000_000
+PROBE_ROWS = 3000  # among which the next rows are picked
 
 
 class TextEvidence:
-    """A table to learn from. What it shows by itself is worked out when an answer first calls for it, and kept."""
+    """A table to learn from. What it shows by itself is worked out when an answer first calls for it, and kept.
+
+    Parameters
+    ----------
+    schema : Schema
+    sample : Block
+        A uniform sample of the table, in its order.
+    engine : Engine
+        The whole table.
+    check : tuple of str
+        The columns that the reviewer can verify. A repair in any other is never sure.
+    """
 
     def __init__(self, schema: Schema, sample: Block, engine: Engine, check: tuple[str, ...]) -> None:
-        self.table = Table(schema, sample, engine)
-        self.check = check
+        self.schema, self.sample, self.engine, self.check = schema, sample, engine, check
+        self._probe = Cells(schema, sample.gather_every(sample.height // PROBE_ROWS + 1))
+        self._table: Cells | None = self._probe if self._probe.height == engine.height else None
+
+    @property
+    def table(self) -> Cells:
+        if self._table is None:
+            wanted, block = min(MOST_ROWS, MOST_CELLS // len(self.schema.columns)), self.sample
+            if block.height < min(wanted, self.engine.height):
+                block = pl.concat(self.engine.fold(_drawn, wanted / self.engine.height), rechunk=True)
+            self._table = Cells(self.schema, block)
+        return self._table
 
     def learn(self, answers: Answers, decisions: Decisions) -> TextRepairs:
-        """With a target, only faults that an answer shows are looked for. Without one, the rest guide the review."""
-        table, unprompted = self.table, self.table.schema.target is None
-        if not unprompted and not any(answers.changed(column.name).any() for column in table.columns):
-            return TextRepairs(table.schema, {}, ())
-        checked = checked_columns(answers, table.columns)
-        readers = {name: Reader(kinds) for name, kinds in self._kinds(checked, unprompted).items()}
-        weighers = {name: Weigher(readers[name], checked[name], Trust.of([]), decisions) for name in checked}
+        """A pure function of its arguments.
+
+        With a target, only faults that an answer shows are looked for. Without one, the others guide the review.
+        """
+        schema, modelled = self.schema, self.schema.target is not None
+        columns = self._probe.columns
+        if modelled and not any(self._touches_text(answers, column) for column in columns):
+            return TextRepairs(schema, {})
+        table, checked = self.table, _checked(answers, columns)
+        # With a target, prose is a feature like any other, and is left alone until an answer corrects it.
+        names = [c.name for c in columns if not (modelled and c.role == "text") or checked[c.name].fixes]
+        decided = {*decisions.accepted, *decisions.rejected, *(key for key, _ in decisions.vetoes)}
+        training = Training(table, checked, names, Rows(table.encoded, table.encoded), sorted(decided))
 
         # Texts are settled on their own first, so that the variants of a value can vote together.
-        trust = Trust.of(_outcomes({name: w for name, w in weighers.items() if w.reader.kinds}, []))
-        weighers = {name: replace(weigher, trust=trust) for name, weigher in weighers.items()}
-        numbers = {column.name for column in table.columns if column.role == "number"}
-        if unprompted:
-            disputed = [name for name in weighers if name not in numbers or not _rescaled(checked[name])]
-        else:  # numbers are then mended by value, from the whole row
-            disputed = [name for name, weigher in weighers.items() if name not in numbers and _unexplained(weigher)]
-        polls = learn_polls(table, disputed, checked, cache(lambda name: self._settled(name, weighers[name])))
+        channels = _by_column([channel for kind in CELL_CHANNELS for channel in kind.fit(training)])
+        posteriors, outcomes, unexplained, unfitted = {}, list[Outcome](), [], Calibration.fit([])
+        for name in names:
+            proposer = Proposer(name, channels[name])
+            found, completeness, explained = _score(proposer, checked[name])
+            vouched = name in self.check and bool(checked[name].pairs)
+            passed = len(checked[name].pairs) > len(checked[name].fixes)
+            selected = frozenset(() if passed else checked[name].outlines)
+            posteriors[name] = Posterior(proposer, unfitted, decisions, completeness, vouched, selected)
+            outcomes += found
+            unexplained += [] if explained else [name]
+        repairs = _calibrated(TextRepairs(schema, posteriors), outcomes)
 
-        features = {name: column for name, column in checked.items() if name != table.schema.target}
-        moves = learn_misplacements(table.vocabulary, features, numbers)
-        needed = {
-            *(name for found in polls.values() for p in found for name in p.columns),
-            *(n for m in moves for n in m.columns),
-        }
-        weighers = {
-            name: replace(weigher, polls=polls.get(name, ()))
-            for name, weigher in weighers.items()
-            if weigher.reader.kinds or name in needed
-        }
-        if needed:
-            trust = Trust.of(_outcomes(weighers, moves))
-            weighers = {name: replace(weigher, trust=trust) for name, weigher in weighers.items()}
-        return TextRepairs(table.schema, weighers, moves, table)
+        if modelled:  # numbers and the target are then judged by value, from the whole row
+            disputed = [name for name in unexplained if schema[name].role != "number" and name != schema.target]
+        else:
+            disputed = [name for name in names if schema[name].role != "number" or not _rescaled(checked[name])]
+        training = training._replace(columns=disputed, rows=repairs.rows(table))
+        beside = [channel for kind in ROW_CHANNELS for channel in kind.fit(training) if channel.column in posteriors]
+        answered = repairs.rows(Cells(schema, answers.seen), answered=True)
+        for channel in beside:
+            for row, candidates in channel.candidates(answered).items():
+                if (truth := checked[channel.column].truth[row]) is not None:
+                    outcomes += scored(row, candidates, [c for c in candidates if c.value == truth])
+        posteriors = {name: each for name, each in posteriors.items() if channels[name] or name in _by_column(beside)}
+        origin = Origin(table, self.engine.height / table.height, answers, self._probe, self.sample)
+        return _calibrated(TextRepairs(schema, posteriors, beside, origin), outcomes)
 
-    def _kinds(self, checked: Mapping[str, Checked], unprompted: bool) -> dict[str, list[ValueFaults]]:
-        table, kinds = self.table, {name: list[ValueFaults]() for name in checked}
-        written = [column for column in table.columns if not column.numeric]
-        if not unprompted and not any(checked[column.name].fixes for column in written):
-            return kinds
-        vocabularies = {column.name: table.vocabulary(column.name) for column in written}
-        variants = {name: table.kept(_variants, name) for name in vocabularies}
-        shown = unprompted or any(seen in variants[name] for name in variants for seen, _ in checked[name].fixes)
-        learned: list[Mapping[str, ValueFaults]] = [
-            learn_synonyms(written, vocabularies, checked, table.schema.target),
-            {name: Synonyms(offers) for name, offers in variants.items() if offers and shown},
-            learn_rewrites({name: table.kept(_formats, name) for name in vocabularies}, checked),
-            learn_misspellings({n: table.kept(_spelling, n) for n in vocabularies}, checked, unprompted=unprompted),
-        ]
-        for by_column in learned:
-            for name, kind in by_column.items():
-                kinds[name].append(kind)
-        return kinds
-
-    def _settled(self, name: str, weigher: Weigher) -> Settled:
-        vocabulary = self.table.vocabulary(name)
-        weigher.reader.prepare(vocabulary.values)
-        return Settled(vocabulary, {text: new for text in vocabulary.values if (new := weigher.settle(text)) != text})
+    def _touches_text(self, answers: Answers, column: Column) -> bool:
+        """One number in place of another, or of a gap, is a matter of value."""
+        if column.numeric or not (changed := answers.changed(column.name)).any():
+            return False
+        cells = zip(
+            *(rows[column.name].filter(changed).fill_null("") for rows in (answers.seen, answers.truth)), strict=True
+        )
+        numbers = ((is_gap(seen), as_number(seen), as_number(truth)) for seen, truth in cells)
+        return column.role != "number" or any(
+            b is None or a == b or not (gap or a is not None) for gap, a, b in numbers
+        )
 
 
-def _variants(table: Table, name: str) -> Offers:
-    return variants_in(table.schema[name], table.vocabulary(name))
+def _drawn(block: Block, share: float) -> Block:
+    return block.filter(lottery(0, "text evidence", block[ROW].to_numpy()) < share)
 
 
-def _formats(table: Table, name: str) -> Formats:
-    return Formats(table.schema[name], table.vocabulary(name), modelled=table.schema.target is not None)
+def _checked(answers: Answers, columns: Sequence[Column]) -> dict[str, Checked]:
+    texts = [column.text().fill_null("") for column in columns]
+    seen, truth = (rows.select(texts).to_dict(as_series=False) for rows in (answers.seen, answers.truth))
+    vouched = answers.checked.to_dict(as_series=False)
+    return {
+        name: Checked(seen[name], [text if ok else None for text, ok in zip(truth[name], vouched[name], strict=True)])
+        for name in seen
+    }
 
 
-def _spelling(table: Table, name: str) -> Spelling:
-    return Spelling(table.schema[name], table.vocabulary(name), numbers_too=table.schema.target is None)
+def _by_column(channels: Sequence[Channel]) -> Mapping[str, list[Channel]]:
+    found = defaultdict(list)
+    for channel in channels:
+        found[channel.column].append(channel)
+    return found
 
 
-def _unexplained(weigher: Weigher) -> bool:
-    return any(truth and (is_gap(seen) or weigher.settle(seen) != truth) for seen, truth in weigher.checked.fixes)
+def _score(proposer: Proposer, checked: Checked) -> tuple[list[Outcome], dict[str, float], bool]:
+    """The outcomes of a column's candidates; the completeness of each pattern; and whether every fix is explained."""
+    outcomes, explained = list[Outcome](), True
+    begun, finished = Counter[str](), Counter[str]()
+    proposer.prepare(checked.seen)
+    proposer.prepare(candidate.value for seen, _ in checked.fixes for candidate in proposer[seen])
+    for row, (seen, truth) in enumerate(zip(checked.seen, checked.truth, strict=True)):
+        if truth is not None:
+            found, first, reached = proposer.outcomes(row, seen, truth)
+            outcomes += found
+            explained &= seen == truth or not truth or (reached and not is_gap(seen))
+            if first:
+                begun[first.fault.key] += 1
+                finished[first.fault.key] += reached
+    return outcomes, {key: (finished[key] + 1) / (count + 1) for key, count in begun.items()}, explained
+
+
+def _calibrated(repairs: TextRepairs, outcomes: Sequence[Outcome]) -> TextRepairs:
+    calibration = Calibration.fit(outcomes)
+    return replace(repairs, posteriors={n: replace(p, calibration=calibration) for n, p in repairs.posteriors.items()})
 
 
 def _rescaled(checked: Checked) -> bool:
@@ -114,17 +156,3 @@ def _rescaled(checked: Checked) -> bool:
     pairs = [(seen, truth) for seen, truth in (map(as_number, fix) for fix in checked.fixes) if seen and truth]
     maps = Counter(found for a, b in pairs if a != b for found in (f"times {b / a:.3g}", f"plus {b - a:.6g}"))
     return max(maps.values(), default=0) > max(2, len(pairs) / 2)
-
-
-def _outcomes(weighers: Mapping[str, Weigher], moves: Sequence[Move | Split]) -> Iterator[Outcome]:
-    cells = {}
-    for name, weigher in weighers.items():
-        places = {"": 0}
-        codes = [places.setdefault(text, len(places)) for text in weigher.checked.seen]
-        cells[name] = list(places), np.array(codes, np.int64)
-    for name, cases, rows, which in find_cases(cells, weighers, moves):
-        truths = weighers[name].checked.truth
-        answered = Counter((case, truths[row]) for row, case in zip(rows.tolist(), which.tolist(), strict=True))
-        for (case, truth), count in answered.items():
-            if truth is not None:
-                yield from weighers[name].outcomes(cases[case], truth, count)

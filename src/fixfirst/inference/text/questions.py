@@ -1,11 +1,12 @@
-"""What is still open about a table, and which rows would answer most of it.
+"""What is still open about a table, and which rows would answer most of it: a greedy value of information.
 
-A *question* is something that one answer bears on and many cells hang on: whether a fault is real, what a group's
-value is, or whether cells of a look that nobody has checked are right. Its worth is the cells that it would settle.
+A *question* is something that one answer bears on and many cells hang on: whether a stratum's fault is real, what a
+text or a group stands for, or whether cells of a shape that nobody has checked are right. Its worth is the cells that
+it would settle.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +14,16 @@ import polars as pl
 
 from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
-from fixfirst.channels.text.columns import checked_columns
-from fixfirst.channels.text.looks import mark_rates, sample_looks
-from fixfirst.channels.text.weigher import SURE, Case, Verdict, Weigher
+from fixfirst.channels.text import Candidate
+from fixfirst.hyperparameters.text import TEXT
+from fixfirst.inference.text.calibration import Calibration, by_stratum
+from fixfirst.inference.text.posterior import Repair
 from fixfirst.inference.text.repairs import TextRepairs
+from fixfirst.inference.text.shapes import MOST_LEVELS, probe_traits, traits, yields
+from fixfirst.priors.cells import encode
 from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import ROW, Block
 
-ASKED = 0.15  # what is left of a question's worth once a row of the batch bears on it
 MOST_PASSES = 25  # over the cells, to pick one batch
 
 Stake = tuple[Hashable, float, float]  # a question, the cells of a class that hang on it, and how far they bear on it
@@ -50,7 +53,7 @@ class Questions:
         count, latest = min(count, int(free.sum())), beside
         while len(picked) < count:
             links = np.isin(self.bearers, self.classes[np.isin(self.rows, latest)])
-            np.multiply.at(worth, self.questions[links], 1 - (1 - ASKED) * self.bearings[links])
+            np.multiply.at(worth, self.questions[links], 1 - (1 - TEXT.asked) * self.bearings[links])
             scores = np.where(free, self.scores(worth), -1.0)
             size = min(count // MOST_PASSES + 1, count - len(picked))
             latest = np.argsort(-scores, kind="stable")[:size] if size > 1 else scores.argmax(axis=0, keepdims=True)
@@ -77,47 +80,61 @@ class _Builder:
         self.classes.append(which[kept] + self.count)
         self.count += len(stakes)
 
-    def built(self, height: int, scale: float) -> Questions:
+    def built(self, height: int, places: Ints, scale: float) -> Questions:
         bearers, questions, bearings = np.array(self.links).reshape(-1, 3).T
         worth = scale * np.array([self.worth[number] for number in range(len(self.numbers))])
         rows, classes = np.concatenate(self.rows), np.concatenate(self.classes)
-        return Questions(height, rows, classes, bearers.astype(int), questions.astype(int), bearings, worth)
+        return Questions(height, places[rows], classes, bearers.astype(int), questions.astype(int), bearings, worth)
 
 
 def open_questions(
-    repairs: TextRepairs, propose: Callable[[Block], Proposals], answers: Answers, check: Iterable[str]
+    repairs: TextRepairs, propose: Callable[[Block], Proposals], answers: Answers, check: Collection[str]
 ) -> Questions:
-    """Over the rows of the table's sample, and the columns that the reviewer can check. `propose` has the last word."""
-    table, builder = repairs.table, _Builder()
-    assert table is not None
-    sample, columns = table.sample, [column for column in table.columns if column.name in check]
-    for (name, cases, rows, which), verdicts in repairs.verdicts(sample):
-        if name in check:
-            each = zip(cases, verdicts, np.bincount(which).tolist(), strict=True)
-            builder.add(rows, which, [_stakes(name, repairs.weighers[name], *case) for case in each])
-    proposals = propose(sample).partition_by("column", as_dict=True)
+    """Over the rows of the table's sample, and the columns that the reviewer can check.
+
+    `propose` makes the repairs of all stages. In a large sample only evenly spaced rows are scored.
+    """
+    assert repairs.origin is not None
+    (table, scale, _, probe, sample), builder = repairs.origin, _Builder()
+    for column in repairs.judge(probe, [name for name in repairs.posteriors if name in check]):
+        calibration, counts = repairs.posteriors[column.name].calibration, np.bincount(column.cases).tolist()
+        cases = zip(column.texts, column.candidates, column.repairs, counts, strict=True)
+        builder.add(column.rows, column.cases, [_stakes(column.name, calibration, *case) for case in cases])
+    proposals = propose(probe.block).partition_by("column", as_dict=True)
     foreseen = set(propose(answers.seen).filter(pl.col("confidence") >= 0.5).select(ROW, "column").rows())
-    checked = checked_columns(answers, columns)
-    for column in columns:
-        name, mended = column.name, np.zeros(sample.height)
+    for name in (column.name for column in table.columns if column.name in check):
+        mended = np.zeros(probe.height)
         if (own := proposals.get((name,))) is not None:
-            mended[sample[ROW].search_sorted(own[ROW]).to_numpy()] = own["confidence"].to_numpy()
-        looks, which = table.kept(sample_looks, name)
-        missed = [(row, name) not in foreseen for row in answers.rows.tolist()]
-        rates = mark_rates(table, column, checked[name], missed)
-        left = zip(looks, np.bincount(which, 1 - mended).tolist(), strict=True)
-        stakes: list[list[Stake]] = [[((name, mark), n * rates[mark], 1.0) for mark in look] for look, n in left]
-        builder.add(np.arange(sample.height), which, stakes)
-    return builder.built(sample.height, table.engine.height / sample.height)
+            mended[probe.block[ROW].search_sorted(own[ROW]).to_numpy()] = own["confidence"].to_numpy()
+        shapes, which, shares = probe.cached(probe_traits, table, name)
+        checked = np.flatnonzero(answers.checked[name].to_numpy())
+        seen = traits(table, name, encode(answers.seen, table.schema[name]).at(checked))
+        wrong = answers.changed(name) & np.array([(row, name) not in foreseen for row in answers.rows.tolist()], bool)
+        missed = Counter(trait for each, miss in zip(seen, wrong[checked], strict=True) if miss for trait in each)
+        levels = table.schema[name].role == "category" and len(table.vocabulary(name).tally) < 2 * MOST_LEVELS
+        rates = yields(shares, Counter(trait for each in seen for trait in each), missed, levels=levels)
+        left = zip(shapes, np.bincount(which, 1 - mended, len(shapes)).tolist(), strict=True)
+        stakes: list[list[Stake]] = [[((name, t), n * rates[t], 1.0) for t in each] for each, n in left]
+        builder.add(np.arange(probe.height), which, stakes)
+    places = sample[ROW].search_sorted(probe.block[ROW]).to_numpy()
+    return builder.built(sample.height, places, scale * table.height / probe.height)
 
 
-def _stakes(name: str, weigher: Weigher, case: Case, verdict: Verdict | None, cells: int) -> list[Stake]:
-    """An answer tests the faults offered for its cell, and settles the cells with its text, or in its group."""
-    if verdict is not None and verdict.barred:
+def _stakes(
+    name: str, calibration: Calibration, text: str, candidates: list[Candidate], repair: Repair | None, cells: int
+) -> list[Stake]:
+    """An answer tests the strata of its cell's candidates, and settles the cells that would get the same repair."""
+    if repair is not None and repair.barred:
         return []
-    stakes: list[Stake] = [(unit, cells * unsure * claim, claim) for unit, unsure, claim in weigher.questions(case)]
-    if verdict is not None:
-        left = 1 - verdict.confidence if verdict.confidence >= SURE else min(verdict.doubt, 1 - verdict.confidence) / 2
-        alike = next(filter(None, case.groups), 0) if verdict.fault.kind == "dependency" else case.text
+    stakes: list[Stake] = []
+    sure = repair is not None and repair.confidence >= TEXT.sure
+    for own, rivals in by_stratum(candidates).items():
+        claimed = 1 - 1 / (1 + sum(candidate.ratio for candidate in rivals))
+        uncertainty = 0.0 if sure and repair and own[0] != repair.path[0].candidate.fault.family else 1.0
+        uncertainty *= calibration.belief(own, rivals[0].fault.prior).uncertainty
+        stakes.append((own, cells * uncertainty * claimed, claimed))
+    if repair is not None:
+        left = 1 - repair.confidence if sure else min(repair.doubt, 1 - repair.confidence) / 2
+        alike = repair.value if repair.path[0].candidate.fault.channel.reads else text
         stakes.append(((name, "alike", alike), cells * left, 1.0))
     return stakes

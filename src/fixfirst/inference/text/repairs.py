@@ -1,83 +1,170 @@
 """What was learned about faults in text, ready to be applied to any rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
-from fixfirst.channels.text.cases import Cases, find_cases
-from fixfirst.channels.text.columns import encode
-from fixfirst.channels.text.describing import describe
-from fixfirst.channels.text.misplacements import Move, Split
-from fixfirst.channels.text.table import Table
-from fixfirst.channels.text.weigher import Verdict, Weigher
-from fixfirst.patterns import Pattern
+from fixfirst.channels.text import Candidate, Channel, Rows
+from fixfirst.inference.text.calibration import stratum
+from fixfirst.inference.text.patterns import Column, describe
+from fixfirst.inference.text.posterior import Posterior, Proposer
+from fixfirst.patterns import Decisions, Pattern
+from fixfirst.priors.cells import Cells, Encoded
+from fixfirst.priors.vocabulary import SHARED
 from fixfirst.proposals import PROPOSAL, Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Block, Schema
 
 LEAST_DOUBT = 0.1  # that is worth a reviewer's glance
 
 
+class Origin(NamedTuple):
+    """What the repairs were learned from. It is left behind when they are pickled."""
+
+    table: Cells
+    scale: float  # the rows of the whole table for each of these
+    answers: Answers
+    probe: Cells  # the rows among which the next ones are picked
+    sample: Block  # of which the probe is a part
+
+
 @dataclass(frozen=True, eq=False)
 class TextRepairs:
+    """The posterior of each column's true texts. It can be pickled."""
+
     schema: Schema
-    weighers: Mapping[str, Weigher]
-    moves: Sequence[Move | Split]
-    table: Table | None = None  # what the patterns are counted in; left behind when the repairs are pickled
+    posteriors: Mapping[str, Posterior]
+    row_channels: Sequence[Channel] = ()
+    origin: Origin | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"schema": self.schema, "weighers": self.weighers, "moves": self.moves, "table": None}
+        return vars(self) | {"origin": None}
 
     def propose(self, block: Block, *, with_target: bool = True) -> Proposals:
-        found = self.verdicts(block, with_target=with_target)
-        return pl.concat([no_proposals(), *(_proposals(block, cases, verdicts) for cases, verdicts in found)])
+        """The likeliest repair of each doubtful cell.
+
+        Parameters
+        ----------
+        block : Block
+            Any rows. A column that they lack counts as empty, and gets no repairs.
+        with_target : bool
+            If false, the target is neither read nor repaired.
+        """
+        if not self.posteriors or block.is_empty():
+            return no_proposals()
+        known = (
+            [cells for cells in (self.origin.table, self.origin.probe) if cells.block is block] if self.origin else []
+        )
+        cells = known[0] if known else Cells(self.schema, block)
+        names = [
+            name for name in self.posteriors if name in block.columns and (with_target or name != self.schema.target)
+        ]
+        return pl.concat([no_proposals(), *(_proposals(block, column) for column in self.judge(cells, names))])
 
     def patterns(self) -> list[Pattern]:
         """Rejected ones included, so that the decision can be changed."""
-        if self.table is None or not self.weighers:
+        if self.origin is None or not self.posteriors:
             return []
-        return describe(self.verdicts(self.table.block), self.table)
+        table, scale, answers, _, _ = self.origin
+        answered = self.judge(Cells(self.schema, answers.seen), self.posteriors)
+        return describe(self.judge(table, self.posteriors), answered, table, scale, answers)
 
-    def verdicts(self, block: Block, *, with_target: bool = True) -> list[tuple[Cases, list[Verdict | None]]]:
-        if self.table is not None and block is self.table.sample and with_target:
-            return self._on_sample
-        return list(self._verdicts(block, with_target))
+    def shareable(self, columns: Collection[str]) -> "TextRepairs":
+        """A copy for a file that other people get.
 
-    @cached_property
-    def _on_sample(self) -> list[tuple[Cases, list[Verdict | None]]]:
-        return list(self._verdicts(self.table.sample, True)) if self.table else []
+        It repairs only these columns. It holds no text of any other, and none that fewer than five rows share.
+        """
+        assert self.origin is not None or not self.posteriors, "repairs that were pickled have lost their counts"
+        kept = [c.shareable() for c in self.row_channels if {c.column, *c.reads} <= {*columns}]
+        names = [name for name in self.posteriors if name in columns]
+        if self.origin is None or not names:
+            return TextRepairs(self.schema, {})
+        cells: dict[tuple[str, str, str], int] = {}
+        keys: dict[str, int] = {}
+        for column in self.judge(self.origin.table, names):
+            for candidates, count in zip(column.candidates, np.bincount(column.cases).tolist(), strict=True):
+                cells |= {own: cells.get(own, 0) + count for own in map(stratum, candidates)}
+                keys |= {key: keys.get(key, 0) + count for c in candidates for key in c.fault.aliases}
+        strata = {own for own, count in cells.items() if count >= SHARED}
+        rare = {own[0] for own in cells} - {own[0] for own in strata}
+        posteriors = {}
+        for name in names:
+            posterior, tally = self.posteriors[name], self.origin.table.vocabulary(name).tally
+            proposer = Proposer(name, [channel.shareable() for channel in posterior.proposer.channels])
+            calibration = posterior.calibration.only(strata, {own[0] for own in cells} - rare)
+            decisions = _shareable(posterior.decisions, name, tally)
+            posteriors[name] = replace(posterior, proposer=proposer, calibration=calibration, decisions=decisions)
+        return TextRepairs(self.schema, posteriors, kept)
 
-    def _verdicts(self, block: Block, with_target: bool) -> Iterator[tuple[Cases, list[Verdict | None]]]:
-        """New rows may lack the target, or an id. Such a column counts as empty, and gets no verdicts."""
-        if not self.weighers or block.is_empty():
-            return
-        present = {name for name in block.columns if with_target or name != self.schema.target}
-        empty = [""], np.zeros(block.height, np.int64)
-        cells = {name: self._cells(block, name) if name in present else empty for name in self.weighers}
-        for weigher in self.weighers.values():
-            weigher.tidy()
-        for cases in find_cases(cells, self.weighers, self.moves):
-            if cases.column in present:
-                yield cases, [self.weighers[cases.column].weigh(case) for case in cases.cases]
+    def rows(self, cells: Cells, *, answered: bool = False) -> Rows:
+        @cache
+        def settled(name: str) -> Encoded:
+            texts, codes = cells.encoded(name)
+            return Encoded(self.posteriors[name].settle(texts) if name in self.posteriors else texts, codes)
 
-    def _cells(self, block: Block, name: str) -> tuple[list[str], Ints]:
-        if self.table is not None and block is self.table.block:
-            return self.table.vocabulary(name).values, self.table.codes(name)
-        vocabulary, codes = encode(block, self.schema[name])
-        return vocabulary.values, codes
+        def proposed(name: str, text: str) -> Sequence[Candidate]:
+            return self.posteriors[name].proposer[text]
+
+        return Rows(cells.encoded, settled, proposed, answered)
+
+    def judge(self, cells: Cells, names: Collection[str]) -> list[Column]:
+        """The doubtful cells of these columns. Those with one text and the same candidates are one case."""
+        rows, found = self.rows(cells), []
+        for name in names:
+            (texts, codes), posterior = cells.encoded(name), self.posteriors[name]
+            beside = [channel.candidates(rows) for channel in self.row_channels if channel.column == name]
+            contexts, lists = _contexts(beside, cells.height)
+            at = np.flatnonzero(np.array(posterior.prepare(texts))[codes] | (contexts > 0))
+            distinct, cases = np.unique(codes[at] * len(lists) + contexts[at], return_inverse=True)
+            each = [(texts[case // len(lists)], lists[case % len(lists)]) for case in distinct.tolist()]
+            repairs = [posterior.repair(text, from_row) for text, from_row in each]
+            candidates = [[*posterior.proposer[text], *from_row] for text, from_row in each]
+            found.append(Column(name, at, cases, [text for text, _ in each], candidates, repairs))
+        return found
 
 
-def _proposals(block: Block, cases: Cases, verdicts: list[Verdict | None]) -> Proposals:
-    doubted = {at: v for at, v in enumerate(verdicts) if v is not None and not v.barred and v.doubt >= LEAST_DOUBT}
+def _contexts(beside: Sequence[Mapping[int, list[Candidate]]], height: int) -> tuple[Ints, list[list[Candidate]]]:
+    """The distinct lists of candidates from the rest of the row, and which each row has; 0 is the empty one."""
+    contexts, lists = np.zeros(height, np.int64), [list[Candidate]()]
+    for found in beside:
+        places: dict[tuple[int, int], int] = {}
+        rows = list(found)
+        for before, candidates in zip(contexts[rows].tolist(), found.values(), strict=True):
+            if (before, id(candidates)) not in places:
+                places[before, id(candidates)] = len(lists)
+                lists.append([*lists[before], *candidates])
+        contexts[rows] = [places[pair] for pair in zip(contexts[rows].tolist(), map(id, found.values()), strict=True)]
+    return contexts, lists
+
+
+def _shareable(decisions: Decisions, column: str, tally: Mapping[str, int]) -> Decisions:
+    """Those about this column that quote no rare text."""
+
+    def kept(key: str) -> bool:
+        quoted = [
+            key.removeprefix(start) for kind in ("synonym", "marker") if key.startswith(start := f"{kind}:{column}:")
+        ]
+        own = bool(quoted) or not key.startswith(("synonym:", "marker:")) or key.partition(":")[2] == column
+        return own and all(not text or tally.get(text, 0) >= SHARED for text in quoted)
+
+    vetoes = frozenset((key, text) for key, text in decisions.vetoes if kept(key) and tally.get(text, 0) >= SHARED)
+    return Decisions(frozenset(filter(kept, decisions.accepted)), frozenset(filter(kept, decisions.rejected)), vetoes)
+
+
+def _proposals(block: Block, column: Column) -> Proposals:
+    doubted = {at: r for at, r in enumerate(column.repairs) if r and not r.barred and r.doubt >= LEAST_DOUBT}
+    reason = cache(lambda fault: fault.channel.describe(fault))
     lines = [
-        (cases.column, v.value or None, v.confidence, v.doubt, v.fault.key, v.fault.claim) for v in doubted.values()
+        (column.name, r.value or None, r.confidence, r.doubt, r.pattern, reason(r.path[0].candidate.fault))
+        for r in doubted.values()
     ]
-    line_of = np.full(len(verdicts), -1)
+    line_of = np.full(len(column.repairs), -1)
     line_of[list(doubted)] = np.arange(len(doubted))
-    kept = line_of[cases.which] >= 0
-    each = pl.DataFrame(lines, list(PROPOSAL.items())[1:], orient="row")[line_of[cases.which[kept]]]
-    return each.insert_column(0, block[ROW].gather(cases.rows[kept]))
+    kept = line_of[column.cases] >= 0
+    each = pl.DataFrame(lines, list(PROPOSAL.items())[1:], orient="row")[line_of[column.cases[kept]]]
+    return each.insert_column(0, block[ROW].gather(column.rows[kept]))

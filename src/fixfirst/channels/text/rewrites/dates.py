@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import islice, product
 
 from fixfirst.channels.text.rewrites.steps import Step
+from fixfirst.tables.dates import DAY_ZERO
 from fixfirst.tables.moments import FIELDS, Format, formats, is_directive, read_moment, spellings, write_moment
 
 LONGEST = 60
@@ -20,8 +22,21 @@ class Date(Step):
         moment = read_moment(text, self.source)
         return write_moment(moment, self.target) if moment else text
 
+    def readings(self, text: str) -> tuple[str, ...]:
+        """A year of two digits may be in either century. The column's range then decides."""
+        if "%y" not in self.source or "%Y" not in self.target or not (moment := read_moment(text, self.source)):
+            return (self(text),)
+        return tuple(write_moment(moment | {"Y": first + moment["Y"] % 100}, self.target) for first in (1900, 2000))
+
     def guard(self, text: str) -> str:
         return ""
+
+    def magnitude(self, result: str) -> float | None:
+        return _year(result, self.target)
+
+    @property
+    def topic(self) -> str:
+        return "date"
 
     @property
     def final(self) -> bool:
@@ -32,16 +47,39 @@ class Date(Step):
         return f"is written as {_named(self.source)} in place of {_named(self.target)}"
 
     @property
-    def price(self) -> float:
+    def cost(self) -> float:
         pads = {"-" in part for part in self.target if part[-1] in "md" and is_directive(part)}
         odd = "Ydm" in "".join(FIELDS.get(part[-1], "") for part in self.source if is_directive(part))
-        return 0.5 + 0.1 * (len(pads) > 1) + 0.3 * odd
+        return 5 + (len(pads) > 1) + 3 * odd
 
     def sql(self, cell: str) -> str | None:
         if {"%*", "%.p", "%.P", "%y"} & {*self.source} or {"%.p", "%.P"} & {*self.target}:
             return None
         source, target = ("".join(format).replace("'", "''") for format in (self.source, self.target))
         return f"strftime(strptime({cell}, '{source.replace('%b', '%B')}'), '{target}')"
+
+
+@dataclass(frozen=True)
+class DayNumber(Date):
+    """A date as a spreadsheet counts it."""
+
+    def __call__(self, text: str) -> str:
+        if not re.fullmatch(r"\d{5}(?:\.0)?", text):
+            return text
+        day = DAY_ZERO + timedelta(int(text[:5]))
+        return write_moment({"Y": day.year, "m": day.month, "d": day.day}, self.target)
+
+    @property
+    def claim(self) -> str:
+        return "has dates as a spreadsheet counts them"
+
+    def sql(self, cell: str) -> None:
+        return None
+
+
+def _year(text: str, format: Format) -> float | None:
+    moment = read_moment(text, tuple(part.replace("%-", "%").replace("%B", "%b") for part in format))
+    return moment["Y"] + moment.get("m", 6) / 12 if moment and "%Y" in format else None
 
 
 def _named(format: Format) -> str:
@@ -53,8 +91,11 @@ def _named(format: Format) -> str:
 def dates(seen: str, truth: str) -> Iterator[Date]:
     if max(len(seen), len(truth)) > LONGEST or not re.search(r"\d", truth):
         return
-    if re.fullmatch(r"\d\d", seen) and (year := Date(("%y",), ("%Y",)))(seen) == truth:
+    if re.fullmatch(r"\d\d", seen) and truth in (year := Date(("%y",), ("%Y",))).readings(seen):
         yield year
+    for tokens, target in formats(truth) if seen[:5].isdecimal() else ():
+        steps = (DayNumber((), spelt) for spelt in islice(product(*map(spellings, tokens, target)), 32))
+        yield from (step for step in steps if step(seen) == truth)
     for (_, source), (tokens, target) in product(formats(seen), formats(truth)):
         has, needs = ({FIELDS.get(part[-1]) for part in parts if is_directive(part)} for parts in (source, target))
         if not (needs - has).isdisjoint("Ym") or not has & needs:
@@ -64,4 +105,4 @@ def dates(seen: str, truth: str) -> Iterator[Date]:
         if re.fullmatch(r"\D*[A-Za-z]\D*", "".join(source[last:])):  # a remark follows, and may vary
             sources.append((*source[:last], "%*"))
         for spelt in islice(product(*map(spellings, tokens, target)), 32):
-            yield from (step for format in sources if (step := Date(format, spelt))(seen) == truth)
+            yield from (step for format in sources if truth in (step := Date(format, spelt)).readings(seen))

@@ -1,10 +1,11 @@
-"""The step that reads a number out of its dress and writes it as the column does."""
+"""Steps that read a number out of its dress, or compute it from its parts, and write it as the column does."""
 
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
+from functools import reduce
 from itertools import product
 
 from fixfirst.channels.text.rewrites.steps import Step
@@ -13,7 +14,15 @@ from fixfirst.tables.numbers import read_digits
 _NUMBER = re.compile(
     r"(?:(?<![\w.])-)?(?:\d{1,3}(?:[ '\u00a0]\d{3})+\b|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*(?:[eE][+-]?\d+)?"
 )
-_CLOCK = re.compile(r"(?i)(?:pt)?(\d+) ?(?:h[a-z]*\.?,? ?(?:(\d+) ?(?:m[a-z]*\.?)?)?|:(\d\d))")
+_PART = re.compile(r"\d+(?:\.\d+)?")
+_PLAIN_PARTS = re.compile(r"(\d+) ?[.,] ?(\d+)")
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+)
+_WORDS = {word: n for n, word in enumerate(f"{_SMALL} eighteen nineteen".split())}
+_WORDS |= {word: 10 * n for n, word in enumerate("twenty thirty forty fifty sixty seventy eighty ninety".split(), 2)}  # noqa: SIM905
+_RADICES = (12, 14, 16, 24, 60)  # feet, stone, pounds, days, and hours or minutes
+_FACTORS = tuple(map(Decimal, ("2.54", "0.3048", "0.0254", "0.45359237", "28.349523125", "0.028349523125", "1.609344")))
 _MULTIPLES = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 NOISE = 14  # significant digits, past which a number shows the rounding of binary arithmetic
 LONGEST = 60
@@ -43,9 +52,32 @@ class Style:
 
 
 @dataclass(frozen=True)
-class Number(Step):
+class _Numeric(Step):
     style: Style
-    reading: str = "."  # the decimal mark; or "clock" for hours and minutes as minutes; or "multiple" for 5k
+
+    def guard(self, text: str) -> str:
+        """The dress to the letter, for "5 kg" and "5 g" are not alike."""
+        return re.sub(r"\d+", "9", re.sub(r"(?<=\d),\d{3}(?=,)", "", text.lower()))
+
+    def magnitude(self, result: str) -> float | None:
+        """On a scale that is logarithmic far from 0."""
+        number = _read(result, self.style.point, 0, 1)
+        return None if number is None else math.asinh(number)
+
+    @property
+    def topic(self) -> str:
+        return "number"
+
+    @property
+    def cost(self) -> float:
+        style = self.style
+        choices = (style.decimals is not None, style.least, style.width, style.thousands)
+        return 6 + 1.5 * sum(map(bool, choices)) + math.sqrt(len(style.before + style.after))
+
+
+@dataclass(frozen=True)
+class Number(_Numeric):
+    reading: str = "."  # the decimal mark; or "multiple" for 5k; or "words"
     shift: int = 0  # the power of ten to multiply by
     place: int = 0  # which number of the text
     among: int = 1
@@ -55,35 +87,90 @@ class Number(Step):
         return text if number is None else self.style.write(number.scaleb(self.shift))
 
     def guard(self, text: str) -> str:
-        """The dress to the letter, for "5 kg" and "5 g" are not alike."""
-        return re.sub(r"\d+", "9", re.sub(r"(?<=\d),\d{3}(?=,)", "", text.lower()))
+        return "" if self.reading == "words" else super().guard(text)
 
-    @property
-    def claim(self) -> str:
-        if self.reading == "clock":
-            return "is in hours where it should be in minutes"
-        example = self.style.write(Decimal("1234.5" if self.style.least else 1234))
-        return f"has numbers that should be written like {example!r}"
+    def variety(self, text: str) -> str:
+        """A lone letter that touches the digits may be a slip for one of them."""
+        return "letter" * bool(
+            self.reading != "multiple" and re.search(r"(?i)(?<![a-z])[a-z]\d|\d[a-z](?![a-z])", text)
+        )
 
-    @property
-    def price(self) -> float:
-        style = self.style
-        choices = (style.decimals is not None, style.least, style.width, style.thousands, self.shift, self.among > 1)
-        dress = (self.reading != style.point) + math.sqrt(len(style.before + style.after))
-        return 0.6 + 0.15 * sum(map(bool, choices)) + 0.1 * dress
+    def guesses(self, text: str) -> bool:
+        return bool(self.shift) or self.among > 1 or self.plausible(text)
+
+    def plausible(self, text: str) -> bool:
+        return self.reading != "words" and any(map(str.isalpha, text))
 
     def sql(self, cell: str) -> str | None:
         if self != Number(Style()):
             return None
         return rf"text(number(regexp_extract(replace({cell}, ',', ''), '^[^\d.-]*(-?[\d.]*\d)\D*$', 1)))"
 
+    @property
+    def claim(self) -> str:
+        example = self.style.write(Decimal("1234.5" if self.style.least else 1234))
+        return f"has numbers that should be written like {example!r}"
+
+    @property
+    def cost(self) -> float:
+        return super().cost + 1.5 * (bool(self.shift) + (self.among > 1)) + (self.reading != self.style.point)
+
+
+@dataclass(frozen=True)
+class Compound(_Numeric):
+    """A quantity in mixed units, such as 5'7", 1h30 or 2 lb 4 oz: `(first * radix + second) * factor`.
+
+    With a radix of 0 it is one number in another unit, such as 165 cm among inches.
+    """
+
+    radix: int
+    factor: Decimal = Decimal(1)
+
+    def __call__(self, text: str) -> str:
+        amount = _amount(_parts(text), self.radix)
+        return text if amount is None else self.style.write(amount * self.factor)
+
+    def variety(self, text: str) -> str:
+        """A lone number may be in either unit, and a plain decimal may be just that."""
+        if _PLAIN_PARTS.fullmatch(text):
+            return "plain"
+        return re.sub(r"[\d. ]", "", text.lower())[:1] if len(_parts(text)) == 1 else ""
+
+    @property
+    def claim(self) -> str:
+        return f"is in two units, of which {self.radix} make one" if self.radix else "has numbers in another unit"
+
+    @property
+    def cost(self) -> float:
+        return super().cost + 1 + 2 * (self.factor != 1) + 3 * (self.radix not in (0, *_RADICES))
+
+    @property
+    def identity(self) -> list[object]:
+        return [self.style, "clock", 0, 0, 1] if self.radix == 60 and self.factor == 1 else super().identity
+
+
+def _parts(text: str) -> list[Decimal]:
+    plain = _PLAIN_PARTS.fullmatch(text)
+    found = plain.groups() if plain else _PART.findall(text) if len(text) <= LONGEST and not text.isdigit() else ()
+    return [Decimal(part) for part in found] if len(found) <= 3 and all(len(part) < 10 for part in found) else []
+
+
+def _amount(parts: list[Decimal], radix: int) -> Decimal | None:
+    """In the smallest unit."""
+    if not radix or not parts:
+        return parts[0] if len(parts) == 1 else None
+    if any(part >= radix for part in parts[1:]):
+        return None
+    return reduce(lambda amount, part: amount * radix + part, parts if len(parts) > 1 else [*parts, Decimal(0)])
+
 
 def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
     if len(text) > LONGEST:
         return None
-    if reading == "clock":
-        clock = _CLOCK.fullmatch(text)
-        return Decimal(60 * int(clock[1]) + int(clock[2] or clock[3] or 0)) if clock else None
+    if reading == "words":
+        parts = [_WORDS.get(word, -1) for word in re.split("[ -]", text.lower())]
+        whole = min(parts) >= 0 and (len(parts) == 1 or (len(parts) == 2 and parts[0] >= 20 > 10 > parts[1]))
+        return Decimal(sum(parts)) if whole else None
     found = list(_NUMBER.finditer(text))
     if len(found) != among:
         return None
@@ -99,31 +186,50 @@ def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
     return number
 
 
-def numbers(seen: str, truth: str) -> Iterator[Number]:
-    written = list(_NUMBER.finditer(truth))
-    among = len(_NUMBER.findall(seen))
-    if len(written) != 1 or not 1 <= among <= 4 or len(truth) - len(written[0][0]) > 12:
+def numbers(seen: str, truth: str) -> Iterator[Step]:
+    """The steps that make this correction."""
+    written, among = list(_NUMBER.finditer(truth)), len(_NUMBER.findall(seen))
+    if len(written) != 1 or among > 4 or len(truth) - len(written[0][0]) > 12:
         return
-    digits, before, after = written[0][0], truth[: written[0].start()], truth[written[0].end() :]
     dressed = not _NUMBER.fullmatch(seen)
-    readings = [(".", 0), (",", 0), ("clock", 0), ("multiple", 0), *((".", p) for p in (-3, -2, 2, 3) if dressed)]
+    readings = [(".", 0), (",", 0), ("multiple", 0), *((".", power) for power in (-3, -2, 2, 3) if dressed)]
+    for style in _styles(written[0], truth):
+        steps: list[Step] = [Number(style, *read, place, among) for read in readings for place in range(among)]
+        steps += [Number(style, "words"), *_compounds(style, seen, _read(truth, style.point, 0, 1))]
+        yield from (step for step in steps if step(seen) == truth)
+
+
+def _compounds(style: Style, seen: str, truth: Decimal | None) -> Iterator[Compound]:
+    """With a usual radix and factor; or with the radix, or else the factor, that this correction implies."""
+    parts = _parts(seen)
+    if not parts or not truth or not parts[0]:
+        return
+    if _PLAIN_PARTS.fullmatch(seen):  # any two numbers are related by some radix or factor
+        yield from (Compound(style, radix) for radix in _RADICES)
+        return
+    implied = (truth - sum(parts[1:])) / parts[0]
+    radices = {
+        *_RADICES,
+        *([int(implied)] if len(parts) == 2 and implied % 1 == 0 and implied % 10 and 1 < implied < 100 else []),
+    }
+    for radix in sorted(radices | {0}):
+        factors = [Decimal(1), 1 / Decimal(radix)] if radix else []
+        factors += [*_FACTORS, *(1 / factor for factor in _FACTORS)] if len(parts) > 1 or not radix else []
+        factors += [1 / Decimal(r) for r in _RADICES] if not radix else []
+        factors += [implied.normalize()] if not radix and 1 < implied < 100 and implied % 1 == 0 else []
+        amount = _amount(parts, radix)
+        yield from (Compound(style, radix, f) for f in factors if amount is not None and abs(amount * f - truth) <= 0.5)
+
+
+def _styles(number: re.Match[str], truth: str) -> Iterator[Style]:
+    """Those that could have written the truth."""
+    digits, before, after = number[0], truth[: number.start()], truth[number.end() :]
     for point in ".,"[: 1 + ("," in digits)]:
         whole, _, fraction = digits.lstrip("-").partition(point)
-        if len(fraction) > 9 + NOISE:
-            continue
         gaps = set(re.sub(r"\d", "", whole)) or ({""} if len(whole) > 3 else {"", ","} - {point})
-        widths = {len(whole)} if whole.startswith("0") and len(whole) > 1 else {0}
-        precisions = {
-            (None, 0),
-            (None, min(len(fraction), 1)),
-            (min(len(fraction), 9),) * 2,
-            (min(len(fraction), 9), 0),
-        }
-        for (reading, shift), place in product(readings, range(among)):
-            for (decimals, least), width, gap in product(sorted(precisions, key=str), widths, sorted(gaps)):
-                style = Style(decimals, least, width, gap, point, before, after)
-                step = (
-                    Number(style, reading, shift) if reading == "clock" else Number(style, reading, shift, place, among)
-                )
-                if step(seen) == truth:
-                    yield step
+        width, places = len(whole) if whole.startswith("0") and len(whole) > 1 else 0, min(len(fraction), 9)
+        precisions = (
+            {(None, 0), (None, min(places, 1)), (places, places), (places, 0)} if len(fraction) <= 9 + NOISE else ()
+        )
+        for (decimals, least), gap in product(sorted(precisions, key=str), sorted(gaps)):
+            yield Style(decimals, least, width, gap, point, before, after)

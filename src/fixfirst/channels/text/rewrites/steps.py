@@ -3,25 +3,54 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from hashlib import blake2b
+from typing import ClassVar
 from urllib.parse import unquote
 
-from fixfirst.channels.text.columns import outline
+from fixfirst.priors.vocabulary import outline
 
 
 @dataclass(frozen=True)
 class Step:
+    """A program of the grammar. Of two that explain the same answers, the cheaper is the better guess."""
+
     def __call__(self, text: str) -> str:
         """The text as it is, if the step does not apply."""
         raise NotImplementedError
+
+    def changed(self, texts: Iterable[str]) -> list[str]:
+        return [text for text in texts if text and self(text) != text]
+
+    def readings(self, text: str) -> tuple[str, ...]:
+        """All that the text may mean, where it is ambiguous."""
+        return (self(text),)
 
     def guard(self, text: str) -> str:
         """Texts with one guard are alike for this step: it suits them all, or none."""
         look = outline(text)
         return "prose" if look.startswith("…") else look
+
+    def variety(self, text: str) -> str:
+        """Success on texts of one variety says nothing about another."""
+        return ""
+
+    def plausible(self, text: str) -> bool:
+        """Could this text need another step than those with other guards did?"""
+        return False
+
+    def guesses(self, text: str) -> bool:
+        """Could the result be far off, by a unit or a century? Then the column's range must bear it out."""
+        return True
+
+    def magnitude(self, result: str) -> float | None:
+        """Where a result lies on its column's scale, if it has one."""
+        return None
+
+    def sql(self, cell: str) -> str | None:
+        """The step as an expression of a rule file, if there is one."""
+        return None
 
     @property
     def claim(self) -> str:
@@ -29,13 +58,14 @@ class Step:
         raise NotImplementedError
 
     @property
-    def price(self) -> float:
-        """Of two steps that explain the same answers, the cheaper is the better guess."""
+    def topic(self) -> str:
+        """The steps of a column with one topic make one pattern."""
         raise NotImplementedError
 
     @property
-    def identity(self) -> list[object]:
-        return [getattr(self, field.name) for field in fields(self) if field.compare]
+    def cost(self) -> float:
+        """Its description length."""
+        raise NotImplementedError
 
     @property
     def harmless(self) -> bool:
@@ -47,40 +77,56 @@ class Step:
         """Its result is in the column's form, even if it looks like what the step applies to."""
         return False
 
-    def stands_apart(self, text: str) -> bool:
-        """Does the step's success on other texts say nothing about this one?"""
-        return False
+    @property
+    def identity(self) -> list[object]:
+        return [getattr(self, field.name) for field in fields(self) if field.compare]
 
-    def sql(self, cell: str) -> str | None:
-        """The step as an expression of a rule file, if there is one."""
-        return None
+    def name(self) -> str:
+        """Stored decisions use it, so a change to a step's fields is a change to the journal's format."""
+        return blake2b(repr(self.identity).encode(), digest_size=4).hexdigest()
 
-    def rule(self, column: str, meanings: Mapping[str, set[str]], spared: set[str]) -> Mapping[str, Any] | None:
-        from fixfirst.rules.sql import identifier  # the SQL parser is slow to load
 
-        cell = f"raw({identifier(column)})"
-        if (new := self.sql(cell)) is None or any(self(text) != text for text in spared):
-            return None
-        if any(found != {self(text)} or self(self(text)) != self(text) for text, found in meanings.items()):
-            return None
-        check = f"coalesce({new}, {cell}) = {cell}"
-        return {
-            "rule": [{"name": f"{column} {self.claim}", "check": check, "repair": {column: [new]}, "otherwise": "keep"}]
-        }
+@dataclass(frozen=True)
+class Separators(Step):
+    """A list in any notation, written as the column writes its lists."""
+
+    separator: str
+
+    _GAP: ClassVar = re.compile(r"""["']?(?:\s*[,;|/&+\n]\s*(?:and )?| and )["']?""")
+
+    def __call__(self, text: str) -> str:
+        inner = text[1:-1].strip("\"'") if text[:1] + text[-1:] in ("[]", "{}") else text
+        return self.separator.join(filter(None, self._GAP.split(inner)))
+
+    def guard(self, text: str) -> str:
+        return "".join(sorted({*self._GAP.findall(text)} - {self.separator}))
+
+    def plausible(self, text: str) -> bool:
+        return True
+
+    @property
+    def claim(self) -> str:
+        return f"has lists that should be separated by {self.separator!r}"
+
+    @property
+    def topic(self) -> str:
+        return "marks"
+
+    @property
+    def cost(self) -> float:
+        return 9
 
 
 def _decoded(text: str) -> str:
-    """UTF-8 that was read as Windows-1252 or Latin-1."""
+    """Text that was read in the wrong encoding."""
+    if text.isascii():
+        return text
+    from ftfy import fix_encoding  # slow to load
 
-    def decode(match: re.Match[str]) -> str:
-        with suppress(UnicodeError):
-            return b"".join(c.encode("latin-1" if ord(c) < 256 else "cp1252") for c in match[0]).decode()
-        return match[0]
-
-    return text if text.isascii() else re.sub(r"[Â-ß][^\0-\x7f]|[à-ï][^\0-\x7f]{2}|ð[^\0-\x7f]{3}", decode, text)
+    return fix_encoding(text, restore_byte_a0=False, replace_lossy_sequences=False)
 
 
-def _unaccented(text: str) -> str:
+def unaccented(text: str) -> str:
     return text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
 
 
@@ -123,7 +169,7 @@ _FUNCTIONS: dict[str, tuple[Callable[[str], str], str, str | None]] = {
         "should have one capital, at its start",
         "upper(left(@, 1)) || lower(substring(@, 2))",
     ),
-    "unaccent": (_unaccented, "should have no accents", None),
+    "unaccent": (unaccented, "should have no accents", None),
     "ascii": (lambda text: text.encode("ascii", "ignore").decode(), "has characters outside ASCII", None),
     "distinct": (_listed(lambda items: list(dict.fromkeys(items))), "repeats items of its list", None),
     "sort": (_listed(sorted), "has its list out of order", None),
@@ -133,35 +179,39 @@ CASES = ("lower", "upper", "title", "initials", "sentence")
 
 @dataclass(frozen=True)
 class Function(Step):
-    name: str
+    function: str
 
     def __call__(self, text: str) -> str:
-        return _FUNCTIONS[self.name][0](text)
+        return _FUNCTIONS[self.function][0](text)
 
     def guard(self, text: str) -> str:
-        if self.name not in CASES:
+        if self.function not in CASES:
             return ""
         return "upper" if text.isupper() else "lower" if text.islower() else "title" if text.istitle() else "mixed"
 
-    def stands_apart(self, text: str) -> bool:
+    def variety(self, text: str) -> str:
         """Mixed case, as in "McCoy", is mostly meant."""
-        return self.guard(text) == "mixed"
+        return "mixed" * (self.guard(text) == "mixed")
+
+    def sql(self, cell: str) -> str | None:
+        template = _FUNCTIONS[self.function][2]
+        return template and template.replace("@", cell)
 
     @property
     def claim(self) -> str:
-        return _FUNCTIONS[self.name][1]
+        return _FUNCTIONS[self.function][1]
 
     @property
-    def price(self) -> float:
-        return 0.3 + 0.01 * list(_FUNCTIONS).index(self.name)
+    def topic(self) -> str:
+        return "case" if self.function in CASES else self.function
+
+    @property
+    def cost(self) -> float:
+        return 3 + list(_FUNCTIONS).index(self.function) / 10
 
     @property
     def harmless(self) -> bool:
-        return self.name in ("trim", "decode", "unescape", "compose")
-
-    def sql(self, cell: str) -> str | None:
-        template = _FUNCTIONS[self.name][2]
-        return template and template.replace("@", cell)
+        return self.function in ("trim", "decode", "unescape", "compose")
 
 
 FUNCTIONS = tuple(Function(name) for name in _FUNCTIONS)

@@ -7,15 +7,16 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice, product
 
-from fixfirst.channels.text.columns import mask
+from fixfirst.channels.text.edits import LOOKALIKES
 from fixfirst.channels.text.rewrites.steps import Step
+from fixfirst.evidence.spelling import abbreviates
+from fixfirst.priors.vocabulary import mask
 
 _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+(?![^\W\dA-Z_])|[A-Z]+(?![^\W\d_])|[^\W\d_]+|.", re.DOTALL)
 _PIECE = re.compile(r"[^\W_]+|.", re.DOTALL)
 _CLASSES = {"9": r"\d", "A": "[A-Z]", "a": "[a-z]"}
 MOST_TOKENS = 24  # of a text that has a layout
 LONGEST_PIECE = 30
-LOOKALIKES = frozenset(zip("OolISB", "001158", strict=True))
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Substitution(Step):
     pattern: str  # in the syntax that Python and the rule file share
     replacement: str
     words: str = field(compare=False)
-    weight: float = field(default=1.0, compare=False)
+    length: float = field(compare=False)
+    subject: str = field(compare=False)
     local: bool = field(default=False, compare=False)  # the piece alone decides, whatever surrounds it
 
     @cached_property
@@ -39,6 +41,9 @@ class Substitution(Step):
         match = self._compiled.search(text)
         return super().guard(text[max(match.start() - 1, 0) : match.end() + 1]).lower() if match else ""
 
+    def plausible(self, text: str) -> bool:
+        return self.subject == "words" and not self.local and "\\w" in self.pattern
+
     @property
     def final(self) -> bool:
         """A new layout may fit the same pattern again."""
@@ -49,8 +54,12 @@ class Substitution(Step):
         return self.words
 
     @property
-    def price(self) -> float:
-        return self.weight
+    def topic(self) -> str:
+        return self.subject
+
+    @property
+    def cost(self) -> float:
+        return self.length
 
     def sql(self, cell: str) -> str:
         pattern, replacement = (text.replace("'", "''") for text in (self.pattern, self.replacement))
@@ -104,53 +113,58 @@ def replacements(seen: str, start: int, end: int, new: str) -> Iterator[Substitu
     instead, put = f" in place of {new!r}" if new else "", _plain(new)
     if (old, new) in LOOKALIKES:
         words = f"has {old!r} for {new!r} among digits"
-        yield Substitution(rf"(\d){old}", rf"\g<1>{new}", words, 1.0, local=True)
-        yield Substitution(rf"{old}(\d)", rf"{new}\g<1>", words, 1.0, local=True)
+        yield Substitution(rf"(\d){old}", rf"\g<1>{new}", words, 10, "misspelling", local=True)
+        yield Substitution(rf"{old}(\d)", rf"{new}\g<1>", words, 10, "misspelling", local=True)
         return
+    topic = "words" if any(map(str.isalnum, old + new)) else "marks"
+    topic = "abbreviation" if new and topic == "words" and (abbreviates(old, new) or abbreviates(new, old)) else topic
     opens = r"\b" if old[0].isalnum() and not left[-1:].isalnum() else ""
     closes = r"\b" if old[-1].isalnum() and not right[:1].isalnum() else ""
+    if not opens and old[0].isalpha() and left[-1].isalpha() and old.isascii() and len(old) > 1:
+        return  # the end of a word means nothing by itself
     if len(old) <= LONGEST_PIECE:
         if not (old.isascii() and old.isalnum()) or (opens and closes):
             words = f"has {old!r}{instead}" if new else f"has a stray {old!r}"
-            yield Substitution(opens + _exact(old) + closes, put, words, 1.0, local=True)
+            yield Substitution(opens + _exact(old) + closes, put, words, 10, topic, local=True)
         if left[-1:] and not left[-1].isalnum() and not old.isalnum():
             mark, words = left[-1], f"has {left[-1] + old!r} in place of {left[-1] + new!r}"
-            yield Substitution(_exact(mark + old) + closes, _plain(mark) + put, words, 0.95, local=True)
+            yield Substitution(_exact(mark + old) + closes, _plain(mark) + put, words, 9.5, topic, local=True)
         if right[:1] and not right[0].isalnum() and not old.isalnum():
             mark, words = right[0], f"has {old + right[0]!r} in place of {new + right[0]!r}"
-            yield Substitution(opens + _exact(old + mark), put + _plain(mark), words, 1.05, local=True)
+            yield Substitution(opens + _exact(old + mark), put + _plain(mark), words, 10.5, topic, local=True)
     invents = any(map(str.isalnum, new))  # then only the very text that it replaced can be taken to mean it
     for edge, where, form in ((not right, "ends", opens + "{}$"), (not left, "starts", "^{}" + closes)):
         if edge:
-            yield Substitution(form.format(_exact(old)), put, f"{where} with {old!r}{instead}", 0.9)
-            like = f"{where} with something like {old!r}{instead}"
+            yield Substitution(form.format(_exact(old)), put, f"{where} with {old!r}{instead}", 9, topic)
+            like = f"{where} with something like {mask(old)!r}{instead}"
             if not old.isalnum() and not invents:
-                yield Substitution(form.format(_any_digits(old)), put, like, 1.1)
-                yield Substitution(form.format(_any_like(old)), put, like, 1.3)
+                yield Substitution(form.format(_any_digits(old)), put, like, 11, topic)
+                yield Substitution(form.format(_any_like(old)), put, like, 13, topic)
     if invents:
         return
     if not right and (gap := re.match(r"\W{1,3}", old)):
-        yield Substitution(f"{_exact(gap[0])}.*$", put, f"runs on after {gap[0]!r}", 1.4)
+        yield Substitution(f"{_exact(gap[0])}.*$", put, f"runs on after {gap[0]!r}", 14, topic)
     if not left and (gap := re.search(r"\W{1,3}$", old)):
-        yield Substitution(f"^.*?{_exact(gap[0])}", put, f"has something before {gap[0]!r}", 1.4)
+        yield Substitution(f"^.*?{_exact(gap[0])}", put, f"has something before {gap[0]!r}", 14, topic)
     if not new and (bracket := re.fullmatch(r"( ?)([(\[<]).*([)\]>])( ?)", old)):
         pattern = rf"{bracket[1]}{_exact(bracket[2])}[^{_exact(bracket[3])}]*{_exact(bracket[3])}{bracket[4]}"
-        yield Substitution(pattern, "", f"has asides in {bracket[2]}{bracket[3]}", 1.2)
+        yield Substitution(pattern, "", f"has asides in {bracket[2]}{bracket[3]}", 12, topic)
 
 
 def _insertions(left: str, right: str, new: str) -> Iterator[Substitution]:
+    exact, put, topic = _exact(new), _plain(new), "words" if any(map(str.isalnum, new)) else "marks"
     if not left:
-        yield Substitution(f"^(?:{_exact(new)})?(.)", _plain(new) + r"\g<1>", f"lacks {new!r} at its start", 1.2)
+        yield Substitution(f"^(?:{exact})?(.)", put + r"\g<1>", f"lacks {new!r} at its start", 12, topic)
     elif not right:
-        yield Substitution(f"^(.+?)(?:{_exact(new)})?$", r"\g<1>" + _plain(new), f"lacks {new!r} at its end", 1.2)
-    elif not new.isalnum():
+        yield Substitution(f"^(.+?)(?:{exact})?$", r"\g<1>" + put, f"lacks {new!r} at its end", 12, topic)
+    elif topic == "marks":
         sides = [_CLASSES.get(mask(char)) or _exact(char) for char in (left[-1], right[0])]
         if not left[-1].isalnum():
             words = f"lacks {new!r} after {left[-1]!r}"
-            yield Substitution(f"{sides[0]}(?:{_exact(new)})?", _plain(left[-1] + new), words, 1.1, local=True)
+            yield Substitution(f"{sides[0]}(?:{exact})?", _plain(left[-1] + new), words, 11, topic, local=True)
         if sides[0] != sides[1]:
-            words = f"lacks {new!r} between characters like {left[-1] + right[0]!r}"
-            yield Substitution("({})({})".format(*sides), rf"\g<1>{_plain(new)}\g<2>", words, 1.3, local=True)
+            words = f"lacks {new!r} between characters like {mask(left[-1] + right[0])!r}"
+            yield Substitution("({})({})".format(*sides), rf"\g<1>{put}\g<2>", words, 13, topic, local=True)
 
 
 def layouts(seen: str, truth: str) -> Iterator[Substitution]:
@@ -163,7 +177,9 @@ def layouts(seen: str, truth: str) -> Iterator[Substitution]:
             groups = [rf"(\d{{{len(run)}}})" if run.isdigit() else rf"(\w{{{len(run)}}})" for run in runs]
             numbers = iter(range(1, 10))
             laid = "".join(rf"\g<{next(numbers)}>" if p.isalnum() else _plain(p) for p in _PIECE.findall(truth))
-            yield Substitution(r"^\W*" + r"\W*".join(groups) + r"\W*$", laid, f"is not laid out like {truth!r}", 0.9)
+            yield Substitution(
+                r"^\W*" + r"\W*".join(groups) + r"\W*$", laid, f"is not laid out like {mask(truth)!r}", 9, "layout"
+            )
 
 
 def _rearranged(seen: str, truth: str) -> Iterator[Substitution]:
@@ -184,9 +200,11 @@ def _rearranged(seen: str, truth: str) -> Iterator[Substitution]:
     distinct = (c for c in islice(product(*places), 64) if len(set(c) - {0}) == len(c) - c.count(0))
     for chosen in islice(distinct, 4):
         laid = "".join(rf"\g<{n}>" if n else _plain(token) for n, token in zip(chosen, after, strict=True))
-        yield Substitution(pattern, laid, f"is laid out like {seen!r}, not like {truth!r}", 1.6 + 0.3 * len(invented))
+        yield Substitution(pattern, laid, "has its parts in another layout", 16 + 3 * len(invented), "layout")
     if (parts := seen.split(", ")) and len(parts) == 2 and truth == f"{parts[1]} {parts[0]}":
-        yield Substitution("^([^,]+), ([^,]+)$", r"\g<2> \g<1>", "has its first part last, after a comma", 1.0)
+        yield Substitution("^([^,]+), ([^,]+)$", r"\g<2> \g<1>", "has its first part last, after a comma", 10, "layout")
     if (parts := truth.split(", ")) and len(parts) == 2 and seen == f"{parts[1]} {parts[0]}":
         for pattern in (r"^([^,]+) ([^, ]+)$", r"^([^, ]+) ([^,]+)$"):
-            yield Substitution(pattern, r"\g<2>, \g<1>", "should have its last part first, before a comma", 1.0)
+            yield Substitution(
+                pattern, r"\g<2>, \g<1>", "should have its last part first, before a comma", 10, "layout"
+            )

@@ -1,0 +1,1 @@
+"""Every tuning constant of the method, with what it does."""
