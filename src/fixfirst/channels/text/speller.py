@@ -149,7 +149,7 @@ class Speller:
             (near, share)
             for suspect, share in zip(suspects, real, strict=True)
             for near in suspect.neighbours
-            if suspect.cells > 1 and len(near.edits) == 1
+            if suspect.cells > 1 and len(near.edits) == 1 and share > 0.5 and near.term not in self._unreal
         ]
         found = [sum(share for near, share in pairs if near.numbered == numbered) for numbered in (False, True)]
         self._crowding = [least + n / (recurring + 10) for least, n in zip(TEXT.siblings, found, strict=True)]
@@ -157,11 +157,12 @@ class Speller:
 
     def _with_siblings(self, suspect: Suspect) -> Suspect:
         total, decay = 0.0, TEXT.sibling_decay
-        for term, _, edits, numbered in suspect.neighbours:
+        neighbours = [near for near in suspect.neighbours if near.term not in self._unreal] or suspect.neighbours
+        for term, _, edits, numbered in neighbours:
             first = decay if numbered else min(self._variations.probability((edit,), 1) for edit in edits)
             odd = any(edit.meant.isdigit() and edit.typed.isalpha() for edit in edits) + 2 * (term in self._unreal)
             total += self._crowding[numbered] * first / min(len(term), 12) * decay ** (len(edits) - 1 + odd)
-        return suspect._replace(siblings=total)
+        return Suspect(suspect.cells, neighbours, suspect.language, total)
 
     def _suspects(self, terms: Sequence[str]) -> dict[str, Suspect]:
         found = {}

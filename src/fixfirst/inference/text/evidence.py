@@ -68,20 +68,18 @@ class TextEvidence:
 
         # Texts are settled on their own first, so that the variants of a value can vote together.
         channels = _by_column([channel for kind in CELL_CHANNELS for channel in kind.fit(training)])
-        posteriors, outcomes, unexplained, unfitted = {}, list[Outcome](), [], Calibration.fit([])
-        for name in names:
-            proposer = Proposer(name, channels[name])
-            found, completeness, explained = _score(proposer, checked[name])
-            vouched = name in self.check and bool(checked[name].pairs)
-            passed = len(checked[name].pairs) > len(checked[name].fixes)
-            selected = frozenset(() if passed else checked[name].outlines)
-            posteriors[name] = Posterior(proposer, unfitted, decisions, completeness, vouched, selected)
-            outcomes += found
-            unexplained += [] if explained else [name]
-        repairs = _calibrated(TextRepairs(schema, posteriors), outcomes)
+        proposers = {name: Proposer(name, channels[name]) for name in names}
+        outcomes = [outcome for name in names for outcome in _outcomes(proposers[name], checked[name])]
+        calibration, posteriors = Calibration.fit(outcomes), {}
+        for name, own in ((name, checked[name]) for name in names):
+            vouched, passed = name in self.check and bool(own.pairs), len(own.pairs) > len(own.fixes)
+            selected = frozenset(() if passed else own.outlines)
+            posteriors[name] = Posterior(proposers[name], calibration, decisions, {}, vouched, selected)
+        repairs = TextRepairs(schema, posteriors)
 
         if modelled:  # numbers and the target are then judged by value, from the whole row
-            disputed = [name for name in unexplained if schema[name].role != "number" and name != schema.target]
+            disputed = [name for name in names if schema[name].role != "number" and name != schema.target]
+            disputed = [name for name in disputed if _unexplained(posteriors[name], checked[name])]
         else:
             disputed = [name for name in names if schema[name].role != "number" or not _rescaled(checked[name])]
         training = training._replace(columns=disputed, rows=repairs.rows(table))
@@ -91,9 +89,14 @@ class TextEvidence:
             for row, candidates in channel.candidates(answered).items():
                 if (truth := checked[channel.column].truth[row]) is not None:
                     outcomes += scored(row, candidates, [c for c in candidates if c.value == truth])
-        posteriors = {name: each for name, each in posteriors.items() if channels[name] or name in _by_column(beside)}
+        calibration, repaired = Calibration.fit(outcomes), {channel.column for channel in beside}
+        posteriors = {
+            name: replace(posterior, calibration=calibration).completed(checked[name].fixes)
+            for name, posterior in posteriors.items()
+            if channels[name] or name in repaired
+        }
         origin = Origin(table, self.engine.height / table.height, answers, self._probe, self.sample)
-        return _calibrated(TextRepairs(schema, posteriors, beside, origin), outcomes)
+        return TextRepairs(schema, posteriors, beside, origin)
 
     def _touches_text(self, answers: Answers, column: Column) -> bool:
         """One number in place of another, or of a gap, is a matter of value."""
@@ -129,26 +132,17 @@ def _by_column(channels: Sequence[Channel]) -> Mapping[str, list[Channel]]:
     return found
 
 
-def _score(proposer: Proposer, checked: Checked) -> tuple[list[Outcome], dict[str, float], bool]:
-    """The outcomes of a column's candidates; the completeness of each pattern; and whether every fix is explained."""
-    outcomes, explained = list[Outcome](), True
-    begun, finished = Counter[str](), Counter[str]()
+def _outcomes(proposer: Proposer, checked: Checked) -> list[Outcome]:
     proposer.prepare(checked.seen)
     proposer.prepare(candidate.value for seen, _ in checked.fixes for candidate in proposer[seen])
-    for row, (seen, truth) in enumerate(zip(checked.seen, checked.truth, strict=True)):
-        if truth is not None:
-            found, first, reached = proposer.outcomes(row, seen, truth)
-            outcomes += found
-            explained &= seen == truth or not truth or (reached and not is_gap(seen))
-            if first:
-                begun[first.fault.key] += 1
-                finished[first.fault.key] += reached
-    return outcomes, {key: (finished[key] + 1) / (count + 1) for key, count in begun.items()}, explained
+    cells = enumerate(zip(checked.seen, checked.truth, strict=True))
+    return [each for row, (seen, truth) in cells if truth is not None for each in proposer.outcomes(row, seen, truth)]
 
 
-def _calibrated(repairs: TextRepairs, outcomes: Sequence[Outcome]) -> TextRepairs:
-    calibration = Calibration.fit(outcomes)
-    return replace(repairs, posteriors={n: replace(p, calibration=calibration) for n, p in repairs.posteriors.items()})
+def _unexplained(posterior: Posterior, checked: Checked) -> bool:
+    """Has the reviewer filled a gap, or made a correction that the cell's text alone does not give?"""
+    settled = zip(checked.fixes, posterior.settle([seen for seen, _ in checked.fixes]), strict=True)
+    return any(truth and (is_gap(seen) or text != truth) for (seen, truth), text in settled)
 
 
 def _rescaled(checked: Checked) -> bool:

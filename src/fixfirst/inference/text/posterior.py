@@ -4,8 +4,9 @@ First the candidates for a cell's text compete with the text itself; a cell may 
 has candidates in turn. Then the candidates that come from the rest of the row take their share of what is left.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,26 +70,20 @@ class Proposer:
             self.prepare([text])
         return self._known[text]
 
-    def outcomes(self, row: int, text: str, truth: str) -> tuple[list[Outcome], Candidate | None, bool]:
-        """How the candidates for an answered cell fared, along the way from its text to its truth.
-
-        Also returns the first right candidate, and whether the way reaches the truth.
-        """
+    def outcomes(self, row: int, text: str, truth: str) -> Iterable[Outcome]:
+        """How the candidates for an answered cell fared, along the way from its text to its truth."""
         outcomes: dict[object, Outcome] = {}
-        first = None
         for _ in range(MOST_STEPS):
-            right = [candidate for candidate in self[text] if self._leads(text, candidate, truth)]
+            right = [candidate for candidate in self[text] if self.leads(text, candidate, truth)]
             for outcome in scored(row, self[text], right):
                 outcomes.setdefault(outcome.stratum, outcome)
-            if not right:
+            best = min(right, key=lambda candidate: OSA.distance(candidate.value, truth), default=None)
+            if best is None or best.final or best.value == truth:
                 break
-            best = min(right, key=lambda candidate: OSA.distance(candidate.value, truth))
-            text, first = best.value, first or best
-            if best.final or text == truth:
-                break
-        return list(outcomes.values()), first, text == truth
+            text = best.value
+        return outcomes.values()
 
-    def _leads(self, text: str, candidate: Candidate, truth: str) -> bool:
+    def leads(self, text: str, candidate: Candidate, truth: str) -> bool:
         """Is it the truth, or on a shortest way to it, or nearer and one candidate short of it?"""
         if candidate.value == truth or candidate.final or text == truth:
             return candidate.value == truth
@@ -143,6 +138,17 @@ class Posterior:
                     settled[at] = value
         return settled
 
+    def completed(self, fixes: Sequence[tuple[str, str]]) -> "Posterior":
+        """With the completeness of each pattern: of the corrections that it begins, the share that it ends."""
+        begun, ended = Counter[str](), Counter[str]()
+        self.prepare([seen for seen, _ in fixes])
+        for seen, truth in fixes:
+            for value, (probability, path) in self._distribution(seen, MOST_STEPS).items():
+                if probability > 0.5 and (value == truth or self.proposer.leads(seen, path[0].candidate, truth)):
+                    begun[path[0].candidate.fault.key] += 1
+                    ended[path[0].candidate.fault.key] += value == truth
+        return replace(self, completeness={key: (ended[key] + 1) / (count + 1) for key, count in begun.items()})
+
     def repair(self, text: str, from_row: Sequence[Candidate]) -> Repair | None:
         """The likeliest other text of a cell, given the candidates that the rest of its row suggests."""
         found = self._distribution(text, MOST_STEPS)
@@ -181,13 +187,15 @@ class Posterior:
                 # Faults that can be undone in either order are no rivals. The largest likely change goes first.
                 first = max(likely, key=lambda each: (each[1] > 0.5) * OSA.distance(text, each[0].value))
                 if first[1] > 0.5 and not first[0].final:
-                    later = {candidate.fault.family for candidate in self.proposer[first[0].value]}
+                    later = {
+                        c.fault.family: p for c, p, _ in sorted(self._likely_for(first[0].value), key=lambda e: e[1])
+                    }
                     own = stratum(first[0])
                     likely = [
                         each
                         for each in likely
                         if each[0].value == first[0].value
-                        or each[0].fault.family not in later
+                        or 2 * later.get(each[0].fault.family, 0.0) < each[1]
                         or stratum(each[0]) == own
                     ]
             self._distributions[text, steps] = self._compete(text, likely, steps)

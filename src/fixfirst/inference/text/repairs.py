@@ -108,7 +108,7 @@ class TextRepairs:
             return Encoded(self.posteriors[name].settle(texts) if name in self.posteriors else texts, codes)
 
         def proposed(name: str, text: str) -> Sequence[Candidate]:
-            return self.posteriors[name].proposer[text]
+            return self.posteriors[name].proposer[text] if name in self.posteriors else ()
 
         return Rows(cells.encoded, settled, proposed, answered)
 

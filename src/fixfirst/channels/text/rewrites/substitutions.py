@@ -122,6 +122,8 @@ def replacements(seen: str, start: int, end: int, new: str) -> Iterator[Substitu
     closes = r"\b" if old[-1].isalnum() and not right[:1].isalnum() else ""
     if not opens and old[0].isalpha() and left[-1].isalpha() and old.isascii() and len(old) > 1:
         return  # the end of a word means nothing by itself
+    if topic == "abbreviation" and opens and (word := old.removesuffix(".")).isalpha() and len(new) > len(old):
+        yield Substitution(rf"\b{word}\b\.?", put, f"has {word!r}{instead}", 7.5, topic, local=True)
     if len(old) <= LONGEST_PIECE:
         if not (old.isascii() and old.isalnum()) or (opens and closes):
             words = f"has {old!r}{instead}" if new else f"has a stray {old!r}"
