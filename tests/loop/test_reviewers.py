@@ -213,6 +213,25 @@ def test_equally_careless_people_all_stay_trusted(start, truth):
     assert not loop.reviewers()["set_aside"].any()
 
 
+@pytest.mark.parametrize("noticed", [[], ["purpose"]])
+def test_one_who_finds_what_two_others_overlook_stays_trusted(start, dirty, truth, noticed):
+    loop, careful = start(), truth[:400].select("_row", "purpose", "income", "credit_score")
+    hasty = careful.with_columns(dirty[:400].select("purpose", "income", "credit_score").drop(noticed))
+    for by, rows in zip(PEOPLE, (hasty, hasty, careful), strict=True):
+        loop.submit(rows, by=by)
+    assert loop.reviewers()["accuracy"][2] < 0.93
+    assert not loop.reviewers()["set_aside"].any()
+
+
+def test_one_who_corrects_nothing_is_set_aside(start, dirty, truth):
+    loop, careful = start(), truth[:400].select("_row", "income", "credit_score")
+    for by, rows in zip(
+        PEOPLE, (careful, careful, careful.with_columns(dirty[:400, careful.columns[1:]])), strict=True
+    ):
+        loop.submit(rows, by=by)
+    assert loop.reviewers()["set_aside"].to_list() == [False, False, True]
+
+
 def test_one_who_often_errs_is_found_and_counts_as_an_opinion_until_that_is_undone(start, truth, tmp_path):
     loop = start(dir=tmp_path)
     loop.submit(lone := careless(truth[500:550], 0.2, np.random.default_rng(1)), by="cy")

@@ -6,6 +6,8 @@ interval is wide where the answers cannot say who is wrong, as between two peopl
 """
 
 from collections import Counter
+from itertools import permutations
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -98,9 +100,24 @@ def unreliable(job: Job, state: State) -> list[str]:
     rates, found = error_rates(sum(contested, Counter())), []
     for by, own in rates.items():
         typical = np.quantile([rates[other] for other in rates if other != by], 0.5, axis=0, method="lower")
-        if np.mean(own > np.maximum(typical + EXCESS, RATIO * typical)) >= CERTAINTY:
+        if np.mean(own > np.maximum(typical + EXCESS, RATIO * typical)) >= CERTAINTY and _misses_more(state, by):
             found.append(by)
     return found
+
+
+def _misses_more(state: State, suspect: str) -> bool:
+    """Does this reviewer go against the others' corrections more often than they go against each other's?
+
+    People who overlook the same errors agree, against the model's assumption, and would outvote one who finds more.
+    """
+    against: dict[bool, list[bool]] = {True: [], False: []}  # by whether it is the suspect who looks
+    for standing in (each for each in state.standing.values() if len(each.words) > 1):
+        words, decisions = _independent(standing)
+        shown = standing.answer.found | (standing.answer.ruled or {})
+        for (corrector, said), (by, own) in permutations([*words.items(), (None, decisions)], 2):
+            corrected = [name for name in said.keys() & own.keys() - {VERDICT} if said[name] != shown[name]]
+            against[by == suspect] += [own[name] != said[name] for name in corrected if corrector != suspect]
+    return all(against.values()) and fmean(against[True]) > fmean(against[False])
 
 
 def reassess(job: Job, journal: Journal) -> None:
