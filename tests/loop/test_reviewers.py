@@ -88,6 +88,7 @@ def test_a_disputed_row_comes_back_once_and_not_to_those_who_differ(start):
     loop = start()
     loop.submit(pl.concat([ages(r3=31), ages(r3=13)]).with_columns(_by=pl.Series(["ann", "bo"])))
     assert 3 not in loop.next_batch(5, by="ann")["_row"]
+    assert 3 not in loop.next_batch(5, only_new=True)["_row"]
     batch = loop.next_batch(5, by="cy")
     assert (3 in batch["_row"], len(batch), loop.referred("cy")) == (True, 5, [3])
     assert 3 not in loop.next_batch(5)["_row"]

@@ -83,7 +83,9 @@ class Reviewing:
         """Grows with every batch, answer, undo and decision, whichever process made it."""
         return self._journal.state().position
 
-    def next_batch(self, size: int | None = None, *, by: str | None = None, overlap: float = 0.0) -> Any:
+    def next_batch(
+        self, size: int | None = None, *, by: str | None = None, overlap: float = 0.0, only_new: bool = False
+    ) -> Any:
         """The rows to fix first, with `_row`. `outstanding` has the batches still out.
 
         No row is handed out twice, unless it is disputed or part of the overlap.
@@ -97,8 +99,12 @@ class Reviewing:
         overlap : float
             The share of the batch to fill with rows that one other named reviewer answered, so that `reviewers` can
             tell how accurate each is.
+        only_new : bool
+            Leave out every row that has an answer, for a front end that shows disputes in its own way.
         """
         size = None if size is None else whole_number("size of a batch", size, 1)
+        if only_new:
+            return self.rows(self._learning.draw(size))
         asking = reviewer_name(by), people.share(overlap)
         return self.rows(people.hand_out(self._job, self._journal, self._learning, *asking, size, None))
 

@@ -14,7 +14,7 @@ from fixfirst.tables.spreadsheets import write_changes
 
 
 def draw(loop: Loop, size: int) -> int:
-    return len(loop.next_batch(size))
+    return len(loop.next_batch(size, only_new=True))
 
 
 def learn(loop: Loop, rows: list[int]) -> dict[str, Any]:
