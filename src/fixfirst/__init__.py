@@ -11,7 +11,7 @@ from fixfirst.version import __version__
 if TYPE_CHECKING:
     from fixfirst import strategies
     from fixfirst.errors import AnswerError, FixfirstError, RuleError, TableError, WorkError
-    from fixfirst.loop import AnswerWarning, Loop
+    from fixfirst.loop import AnswerWarning, DriftWarning, Loop
     from fixfirst.patterns import Pattern
     from fixfirst.rules import Rules
     from fixfirst.status import Status
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AnswerError",
     "AnswerWarning",
+    "DriftWarning",
     "FixfirstError",
     "Loop",
     "Pattern",
@@ -36,6 +37,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("AnswerError", "FixfirstError", "RuleError", "TableError", "WorkError"), "errors"),
     "AnswerWarning": "loop",
+    "DriftWarning": "loop",
     "Loop": "loop",
     "Pattern": "patterns",
     "Rules": "rules",

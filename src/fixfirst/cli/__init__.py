@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 
 from fixfirst import __version__
-from fixfirst.cli import answering, asking, exporting, inspecting, people, rules, showcase, starting, terminal
+from fixfirst.cli import answering, applying, asking, exporting, inspecting, people, rules, showcase, starting, terminal
 from fixfirst.cli.arguments import Commands, Parser, name_tables
 from fixfirst.errors import FixfirstError
 
@@ -24,7 +24,7 @@ To try it:     fixfirst demo
 On your table: fixfirst review TABLE --target COLUMN
 Each command has its own --help.
 
-Exit codes: 0 done, 1 `rules check` found failing cells, 2 error, 130 interrupted."""
+Exit codes: 0 done, 1 drift or failing cells were found, 2 error, 130 interrupted."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,6 +57,6 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"fixfirst {__version__}")
     commands = Commands(root)
-    for group in (starting, answering, asking, people, inspecting, exporting, rules, showcase):
+    for group in (starting, answering, asking, people, inspecting, exporting, applying, rules, showcase):
         group.register(commands)
     return root

@@ -1,13 +1,12 @@
-"""`export` and `predict`: what the work has come to, as files."""
+"""`export`: what the work has come to, as files."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fixfirst.cli.arguments import Args, Commands, add_table, add_writing, chance, given, open_table, open_work
+from fixfirst.cli.arguments import Args, Commands, add_writing, chance, given, open_work
 from fixfirst.cli.outputs import check_new_rule_file, check_outputs
 from fixfirst.cli.terminal import complain, say, say_json, working
-from fixfirst.cli.wording import counted
 from fixfirst.errors import WorkError
 
 if TYPE_CHECKING:
@@ -33,11 +32,6 @@ def register(commands: Commands) -> None:
     add("--rules", type=Path, metavar="FILE", help="the accepted patterns, as a rule file")
     add("--confidence", type=chance, metavar="P", help="how sure a learned repair must be (default: 0.9)")
     add("--force", action="store_true", help="replace the rule file if it exists")
-
-    parser = commands.add_on_work("predict", predict)
-    add_table(parser, "new rows, with the same columns; the target may be absent")
-    add_writing(parser)
-    parser.add_argument("-o", "--out", required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
 
 
 def export(args: Args) -> None:
@@ -94,37 +88,3 @@ def _writers(loop: "Loop", sureness: dict[str, Any]) -> dict[str, Callable[[Path
         "changes": lambda path: loop.export_changes(path, **sureness),
         "report": lambda path: loop.report(path, **sureness),
     }
-
-
-def predict(args: Args) -> None:
-    """Predict the target for new rows, dirty or clean.
-
-    Writes the rows as they came, with `_prediction` and, for classes, a `_chance_`
-    column for each.
-
-        fixfirst predict work new.csv -o predictions.csv
-    """
-    with working("Predicting"):
-        from fixfirst.tables.spreadsheets import write_result
-
-        loop = open_work(args)
-        source = open_table(args)
-        for owner in (source, loop):
-            check_outputs(owner, tables=[args.out])
-        rows = source.frame()
-        write_result(rows.with_columns(**_predictions(loop.pipeline, rows)), args.out, source.origin.layout)
-    if args.json:
-        say_json({"file": args.out, "rows": source.height})
-    else:
-        say(f"Wrote predictions of {loop.schema.target} for {counted(source.height, 'row')} to {args.out}.")
-
-
-def _predictions(pipeline: Any, rows: Any) -> dict[str, Any]:
-    import polars as pl
-
-    repaired, model = pipeline[:-1].transform(rows), pipeline[-1]
-    columns = {"_prediction": pl.Series(model.predict(repaired).tolist())}
-    if hasattr(model, "predict_proba"):
-        chances = model.predict_proba(repaired)
-        columns |= {f"_chance_{name}": pl.Series(chances[:, at]) for at, name in enumerate(model.classes_)}
-    return columns

@@ -8,14 +8,14 @@ from fixfirst.errors import WorkError
 from fixfirst.tables.addresses import Address, is_database
 
 if TYPE_CHECKING:
-    from fixfirst.loop import Loop
+    from fixfirst.loop import Applied, Loop
     from fixfirst.tables.source import Source
 
 Output = str | Path | None  # None: not asked for
 
 
 def check_outputs(
-    owner: "Loop | Source", tables: Sequence[Output] = (), others: Sequence[Output] = (), batch: bool = False
+    owner: "Loop | Applied | Source", tables: Sequence[Output] = (), others: Sequence[Output] = (), batch: bool = False
 ) -> None:
     """Each has a folder to go in and a name of its own, and none is the table that was read or the saved work."""
     from fixfirst.tables.write import file_format

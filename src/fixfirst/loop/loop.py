@@ -1,21 +1,25 @@
 """The public face of a piece of work."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
 from fixfirst.account import Account
+from fixfirst.arrays import Ints
 from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint
-from fixfirst.journal.events import Decided
+from fixfirst.journal.events import Decided, Drawn
 from fixfirst.journal.state import State
 from fixfirst.loop import folder
 from fixfirst.loop.accounting import account, favoured_class
+from fixfirst.loop.applying import Applied, DriftWarning
+from fixfirst.loop.arrivals import Baseline
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, list_changes
@@ -26,7 +30,9 @@ from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.tables.addresses import with_table
 from fixfirst.tables.cells import text_cells
+from fixfirst.tables.names import matching
 from fixfirst.tables.schema import ROW
+from fixfirst.tables.source import Source
 from fixfirst.tables.spreadsheets import write_changes
 from fixfirst.tables.write import atomic, check_page
 
@@ -221,8 +227,47 @@ class Loop(Reviewing):
         return self._results().repairer()
 
     def predict(self, table: Any) -> Any:
-        """The pipeline's predictions for new rows, a frame or a path."""
-        return self.pipeline.predict(table)
+        """The pipeline's predictions for new rows, a frame or a path. Drift gives a `DriftWarning`."""
+        model = self.pipeline[-1]
+        repaired, drift = self.screen(table)
+        if drift:
+            way_out = "To review those rows, use apply(table).review(dir)."
+            warnings.warn(" ".join(["The new rows have drifted.", *drift, way_out]), DriftWarning, stacklevel=2)
+        return model.predict(repaired)
+
+    def screen(self, table: Any) -> tuple[Any, list[str]]:
+        """New rows as `predict` hands them to the model, and the findings of drift in their features."""
+        from fixfirst.estimators.inputs import as_table
+
+        repairer = self.pipeline[0]
+        table = as_table(table, repairer, list(repairer.get_feature_names_out()))
+        source = Source.open(table)
+        repaired = repairer.transform(source.frame())
+        result = self._applied(source, {}, DEFAULT_CONFIDENCE, for_model=True)
+        return result.cleaned if result.drift else repaired, result.drift
+
+    def apply(
+        self, table: Any, confidence: float = DEFAULT_CONFIDENCE, *, read: Mapping[str, Any] | None = None
+    ) -> Applied:
+        """Give a new table the rules, the sure repairs and the drops, and compare it with the reviewed table.
+
+        A repair whose premise no longer holds is left out. No answer is copied: the rows are taken to be new.
+
+        Parameters
+        ----------
+        table : frame or path
+            With the same columns. The target may be absent; if it is there, it is repaired too.
+        confidence : float
+            How sure a learned repair must be.
+        read : mapping, optional
+            Options for the reader, as in `read_table`.
+
+        Returns
+        -------
+        Applied
+            With `cleaned`, `changes` and `drift`.
+        """
+        return self._applied(table, read or {}, confidence, for_model=False)
 
     def report(self, path: Location | None = None, confidence: float = DEFAULT_CONFIDENCE) -> "Report":
         """One self-contained page for the colleague who was not there. It also shows in a notebook."""
@@ -250,6 +295,40 @@ class Loop(Reviewing):
             with atomic(path) as partial:
                 partial.write_text(report.html, encoding="utf-8")
         return report
+
+    def _applied(self, table: Any, read: Mapping[str, Any], confidence: float, *, for_model: bool) -> Applied:
+        def baseline(source: Source) -> Baseline:
+            results, target = self._results(), self.schema.target
+            with_target = not for_model and (target is None or bool(matching([target], source.names)))
+            key = Baseline, confidence, with_target, for_model
+            position, kept = self._fits.get(key, (None, None))
+            if kept is None or position != results.state.taught:
+                kept = results.baseline(confidence, with_target=with_target, for_model=for_model)
+                self._fits[key] = results.state.taught, kept
+            return cast(Baseline, kept)
+
+        return Applied(table, read, baseline, self.protect, self._begin_on)
+
+    def _begin_on(self, source: Source, dir: Location, rows: Ints) -> "Loop":
+        """Work on another table with these columns, whose first batch is the given rows."""
+        settings, own = self._job.settings, matching(self.schema.names, source.names)
+        target = own.get(str(self.schema.target))
+        dayfirst = next((column.dayfirst for column in self.schema.columns if column.dayfirst is not None), None)
+        loop = Loop(
+            source,
+            target,
+            task=target and self.schema.task,
+            model=target and (self._estimator if self._estimator is not None else settings.loss),
+            check=[own[name] for name in settings.check if name in own] if settings.unaudited else None,
+            id=own.get(str(settings.id)),
+            roles={name: self.schema[old].role for old, name in own.items()},
+            seed=settings.seed,
+            dir=dir,
+            read={"dayfirst": dayfirst},
+        )
+        first = Drawn(rows.tolist(), [False] * len(rows), [1.0] * len(rows))
+        loop._journal.append(lambda state: first if len(rows) and not state.position else None)
+        return loop
 
     @cached_property
     def _dropping(self) -> Dropping:

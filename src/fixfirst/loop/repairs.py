@@ -10,7 +10,7 @@ from fixfirst.journal.standing import Standing
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
 from fixfirst.proposals import PROPOSAL, Proposals
-from fixfirst.tables.patches import PATCH, Patches, patched
+from fixfirst.tables.patches import PATCH, Patches, patched, with_old
 from fixfirst.tables.schema import ROW, Block, Schema
 
 if TYPE_CHECKING:
@@ -52,31 +52,21 @@ class Repairs:
 
     def changes(self, block: Block) -> pl.DataFrame:
         """One patch for each cell that changes, with its `old` text; by row, then column."""
+        return self.weigh(block)[0]
+
+    def weigh(self, block: Block) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The changes; and the learned proposals for cells that are likelier wrong than right, with their source."""
         reached = block if self.ruled_rows is None else block.join(self.ruled_rows.to_frame(ROW), on=ROW, how="semi")
         ruled = rule_patches(self.cleaner, reached)
-        learned = self._learned(patched(block, ruled))
+        proposals = self.proposer(patched(block, ruled)).with_columns(source="learned: " + pl.col("pattern"))
+        accepted = pl.col("pattern").is_in(list(self.accepted))
+        least = pl.when(accepted).then(min(ACCEPTED_CONFIDENCE, self.confidence)).otherwise(self.confidence)
+        learned = proposals.filter(pl.col("confidence") > 0, pl.col("confidence") >= least).select(PATCH.names())
         answers = self.answers.join(block.select(ROW), on=ROW, how="semi")
         # A reviewer who leaves a rule's repair as it is agrees with the rule, which keeps the credit.
         answers = answers.join(ruled.unique(CELL, keep="last"), on=[*CELL, "value"], how="anti", nulls_equal=True)
         patches = pl.concat([learned, ruled, answers]).unique(CELL, keep="last")
-        return _with_old(patches, block, self.schema)
-
-    def _learned(self, block: Block) -> Patches:
-        accepted = pl.col("pattern").is_in(list(self.accepted))
-        least = pl.when(accepted).then(min(ACCEPTED_CONFIDENCE, self.confidence)).otherwise(self.confidence)
-        sure = self.proposer(block).filter(pl.col("confidence") > 0, pl.col("confidence") >= least)
-        return sure.with_columns(source="learned: " + pl.col("pattern")).select(PATCH.names())
-
-
-def _with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
-    placed = patches.join(block.select(ROW).with_row_index("at"), on=ROW).partition_by("column", as_dict=True)
-    changes = [pl.DataFrame(schema={**PATCH, "old": pl.String})]
-    for column in schema.columns:
-        if (part := placed.get((column.name,))) is not None:
-            old = block[column.name].gather(part["at"])
-            differs = old.ne_missing(part["value"].cast(old.dtype, strict=False))
-            changes.append(part.drop("at").with_columns(old.to_frame().select(old=column.text())).filter(differs))
-    return pl.concat(changes).sort(ROW, maintain_order=True)
+        return with_old(patches, block, self.schema), proposals.filter(pl.col("doubt") > 0.5).drop_nulls("source")
 
 
 def list_changes(job: Job, repairs: Repairs, dropped: pl.DataFrame, block: Block | None = None) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,13 @@ import polars as pl
 from fixfirst.errors import WorkError
 from fixfirst.estimators.frames import Presentation
 from fixfirst.journal.state import State
+from fixfirst.loop.arrivals import Baseline
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
 from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, Repairs, answer_patches
 from fixfirst.patterns import Pattern
+from fixfirst.proposals import Proposals
 from fixfirst.strategies.base import WEIGHT
 from fixfirst.tables.patches import Patches, no_patches, patched
 from fixfirst.tables.schema import ROW, Block
@@ -50,8 +52,7 @@ class Results:
 
     def repairs(self, confidence: float) -> Repairs:
         """For this table."""
-        if not isinstance(confidence, Real) or not 0 <= confidence <= 1:
-            raise WorkError(f"The confidence is a chance, from 0 to 1, such as 0.9; it was {confidence!r}.")
+        _check_confidence(confidence)
         job, state = self.job, self.state
         reviewed = pl.Series([answer.row for answer in state.answers if answer.verdict == "ok"], dtype=pl.Int64)
         ruled_rows = None if job.settings.strategy.rules_first else reviewed
@@ -65,6 +66,21 @@ class Results:
 
     def dropped(self, confidence: float) -> pl.DataFrame:
         return self.dropping.rows(self.state, confidence)
+
+    def baseline(self, confidence: float, *, with_target: bool, for_model: bool = False) -> Baseline:
+        """For `apply`; or `for_model`, with the pipeline's own repairs, of features alone, and no row dropped."""
+        _check_confidence(confidence)
+        job, repairs = self.job, self._for_new_rows()
+        if with_target:
+            with self.learning.lesson(self.state) as lesson:
+                repairs = replace(repairs, cleaner=job.cleaner, proposer=lesson.proposer(with_target=True))
+        repairs = replace(
+            repairs, proposer=partial(_as_later, repairs.proposer, job.source.height), confidence=confidence
+        )
+        columns = tuple(column for column in job.schema.columns if with_target or column.name != job.schema.target)
+        drops, compared = (None, job.schema.features) if for_model else (self.dropping.drops(self.state), columns)
+        faults = cache(lambda: {f"learned: {pattern.key}": pattern.sentence for pattern in self.patterns()})
+        return Baseline(job, repairs, drops, columns, tuple(compared), faults)
 
     def training_set(self) -> tuple[Any, Any, Any]:
         self._need_target()
@@ -141,6 +157,16 @@ class _Versions:
             versions = versions.select(ROW, self.target, WEIGHT).join(features, on=ROW, maintain_order="left")
         # Versions that are alike, as those of an answered row are, would count as several rows in a tree's leaf.
         return versions.group_by(pl.exclude(WEIGHT), maintain_order=True).agg(pl.col(WEIGHT).sum())
+
+
+def _check_confidence(confidence: float) -> None:
+    if not isinstance(confidence, Real) or not 0 <= confidence <= 1:
+        raise WorkError(f"The confidence is a chance, from 0 to 1, such as 0.9; it was {confidence!r}.")
+
+
+def _as_later(proposer: Callable[[Block], Proposals], height: int, block: Block) -> Proposals:
+    """New rows are numbered on from the reviewed table's end, so that none is taken for one of its rows."""
+    return proposer(block.with_columns(pl.col(ROW) + height)).with_columns(pl.col(ROW) - height)
 
 
 def _apply(block: Block, fn: Callable[[Block], pl.DataFrame]) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from html import escape
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fixfirst.figures import advice, counted, figures, grounds, percent, whole
 from fixfirst.report import tallies
@@ -21,7 +21,7 @@ class Report:
         return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
-def render(facts: Facts) -> Report:
+def template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("fixfirst.report", "assets"),
         autoescape=True,
@@ -30,9 +30,13 @@ def render(facts: Facts) -> Report:
         lstrip_blocks=True,
     )
     templates.filters.update(whole=whole, percent=percent, counted=counted)
+    return templates.get_template(name)
+
+
+def render(facts: Facts) -> Report:
     cells, status = tallies.changed_cells(facts), facts.account.status
     history = [*facts.history, status]
-    html = templates.get_template("report.html").render(
+    html = template("report.html").render(
         facts=facts,
         status=status,
         advice=advice(status),

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.schema import ROW, Block, Schema
 
 # `value` is the new cell as text (see `Column.text`); null empties the cell.
 # `source` is "answer", "answer: NAMES", "rule: NAME" or "learned: PATTERN KEY".
@@ -43,3 +43,15 @@ def patched(block: Block, patches: Patches) -> Block:
         for name, (at, texts) in placed(patches, block[ROW]).items()
     ]
     return block.with_columns(changed) if changed else block
+
+
+def with_old(patches: Patches, block: Block, schema: Schema) -> pl.DataFrame:
+    """The patches that change a cell, with its `old` text; by row, then column."""
+    by_column = patches.join(block.select(ROW).with_row_index("at"), on=ROW).partition_by("column", as_dict=True)
+    changes = [pl.DataFrame(schema={**PATCH, "old": pl.String})]
+    for column in schema.columns:
+        if (part := by_column.get((column.name,))) is not None:
+            old = block[column.name].gather(part["at"])
+            differs = old.ne_missing(part["value"].cast(old.dtype, strict=False))
+            changes.append(part.drop("at").with_columns(old.to_frame().select(old=column.text())).filter(differs))
+    return pl.concat(changes).sort(ROW, maintain_order=True)

@@ -73,7 +73,7 @@ def read_bytes(location: str) -> bytes:
         raise TableError(f"If {name} is an SQLite database, give its URL, sqlite:///{location}, and name the table.")
     if suffix in _OTHER_FORMATS:
         raise TableError(f"{name} is in a format that is not read. Save the table as CSV, TSV, Parquet or xlsx.")
-    with _whole(location), open_file(location) as file:
+    with whole(location), open_file(location) as file:
         _check_length(file.size(), MAX_TEXT_BYTES, name)
         return bytes(file.read())
 
@@ -81,14 +81,14 @@ def read_bytes(location: str) -> bytes:
 def parse(raw: bytes, location: str, options: ReadOptions) -> tuple[pl.DataFrame, Layout]:
     name = PurePosixPath(location).name
     suffix = PurePosixPath(name.lower()).suffix
-    with _whole(location), handling(f"{name} cannot be read as a table", "Save it again as CSV or xlsx."):
-        if suffix in _UNPACK:
-            raw = _unpacked(_UNPACK[suffix](io.BytesIO(raw)), len(raw), name)
+    with whole(location), handling(f"{name} cannot be read as a table", "Save it again as CSV or xlsx."):
+        if suffix in UNPACK:
+            raw = _unpacked(UNPACK[suffix](io.BytesIO(raw)), len(raw), name)
         return read_workbook(raw, name, options) if suffix in WORKBOOKS else read_delimited(raw, name, options)
 
 
 @contextmanager
-def _whole(location: str) -> Iterator[None]:
+def whole(location: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
@@ -111,7 +111,7 @@ def _zstandard(packed: io.BytesIO) -> Any:
     return pa.CompressedInputStream(packed, "zstd")
 
 
-_UNPACK: dict[str, Callable[[io.BytesIO], Any]] = {
+UNPACK: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,

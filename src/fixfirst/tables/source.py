@@ -42,6 +42,7 @@ from fixfirst.tables.patches import Patches, no_patches, placed
 from fixfirst.tables.protection import Identity, digest_of, input_at, is_batch
 from fixfirst.tables.read import parquet_files, parse, read_bytes, read_options
 from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.spooling import is_long, spool
 from fixfirst.tables.store import Origin
 from fixfirst.tables.workbook_edits import write_edited
 from fixfirst.tables.write import atomic, write_table
@@ -86,6 +87,21 @@ class Source:
                 origin = replace(origin, size=Path(location).stat().st_size, digest=digest_of(Path(location)))
             return cls._held(read_all(files), origin)
         return cls._referenced(files, origin)
+
+    @classmethod
+    def in_blocks(cls, data: Any, scratch: Path, **options: Any) -> "Source":
+        """As `open`, in bounded memory: a long delimited file is copied to `scratch`, which must outlive the source."""
+        path = Path(located(data)) if isinstance(data, str | os.PathLike) and not is_url(str(data)) else None
+        if path is None or not is_long(path, settled := read_options(options)):
+            return cls.open(data, held_cells=HELD_CELLS // 10, **options)
+        scratch.mkdir()
+        origin = Origin(path.name, located(data), BLOCK_ROWS, spool(path, settled, scratch))
+        return cls._referenced(parquet_files(located(scratch)), origin)
+
+    def holding(self, frame: Any) -> "Source":
+        """Other rows, which are written as this table's are, and guard its file."""
+        layout = replace(self.origin.layout, place=None, arrow=None)
+        return self._held(frame, replace(self.origin, layout=layout, fingerprint=None))
 
     @classmethod
     def _held(cls, data: Any, origin: Origin, workbook: bytes | None = None) -> "Source":

@@ -1,7 +1,9 @@
 """Delimited text that people open in a spreadsheet, where a cell must not run as a formula."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -28,20 +30,27 @@ def restored(text: str) -> str:
 
 
 def write_result(frame: Any, path: PathLike, layout: Layout) -> None:
-    """Write changes or predictions, to open as the table with that layout does."""
-    frame, layout = as_polars(frame), replace(layout, headers=(), subheaders=(), headed=True)
+    """Write changes or predictions, to open as the table with that layout does. An iterator gives it in pieces."""
+    rest = _pieces(frame)
+    first, layout = next(rest), replace(layout, headers=(), subheaders=(), headed=True)
+    shown: Iterable[pl.DataFrame] = chain([first], rest)
     if is_database(path):
-        return database.write(lambda: [frame], path, layout)
+        frames = list(shown)  # it goes through them twice
+        return database.write(lambda: frames, path, layout)
     if file_format(path)[0] in DELIMITED:
-        layout = replace(layout, headers=[defused(name) for name in frame.columns])
-        frame = pl.DataFrame([_shown(column, layout.decimal) for column in frame])
-    return write_frames([frame], path, layout)
+        layout = replace(layout, headers=[defused(name) for name in first.columns])
+        shown = (pl.DataFrame([_shown(column, layout.decimal) for column in frame]) for frame in shown)
+    return write_frames(shown, path, layout)
 
 
 def write_changes(changes: Any, path: PathLike, layout: Layout) -> None:
     """A dropped row's line has no column and no values, which would tell a reader of the file nothing."""
     new = pl.when(pl.col("column").is_null()).then(pl.lit("dropped")).otherwise(pl.col("new").cast(pl.String))
-    write_result(as_polars(changes).with_columns(new=new), path, layout)
+    write_result((piece.with_columns(new=new) for piece in _pieces(changes)), path, layout)
+
+
+def _pieces(frame: Any) -> Iterator[pl.DataFrame]:
+    return map(as_polars, frame if isinstance(frame, Iterator) else [frame])
 
 
 def _shown(column: pl.Series, decimal: str | None) -> pl.Series:

@@ -70,9 +70,10 @@ class Drops:
         named = [segment.rivals[0][0].column for segment in self.segments if segment.key == key]
         return next(iter([*named, *(c for c in self.schema.columns if c.role == "id"), *self.schema.columns]))
 
-    def for_table(self, sample: Block, engine: Engine) -> "Drops":
-        """The same patterns, for another table with these columns. No answer is about its rows."""
-        links = find_links(sample, self.schema, engine) if any(self.surplus.support.values()) else LINK.to_frame()
+    def for_table(self, sample: Block, engine: Engine, links: Links | None = None) -> "Drops":
+        """The same patterns, for a table with these columns. No answer is taken to be about its rows."""
+        if links is None:
+            links = find_links(sample, self.schema, engine) if any(self.surplus.support.values()) else LINK.to_frame()
         return replace(self, verdicts={})._linked(links, engine, learn=False)
 
     def questions(self, sample: Block) -> Ints:

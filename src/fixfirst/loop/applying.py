@@ -1,0 +1,181 @@
+"""What `Loop.apply` returns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from fixfirst.arrays import Ints, lottery
+from fixfirst.errors import WorkError
+from fixfirst.loop.arrivals import Arrival, Baseline
+from fixfirst.loop.repairs import as_changes
+from fixfirst.tables.patches import PATCH, Patches
+from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.source import Source
+from fixfirst.tables.spreadsheets import write_changes
+from fixfirst.tables.write import atomic, check_page
+
+if TYPE_CHECKING:
+    from fixfirst.loop.loop import Loop
+    from fixfirst.report import Report
+
+Location = str | PathLike[str]
+FIRST_BATCH = 30
+
+
+class DriftWarning(UserWarning):
+    """New rows differ from the reviewed table in a way that may spoil their predictions."""
+
+
+@dataclass
+class _Totals:
+    applied: Counter[str] = field(default_factory=Counter)  # cells changed or rows dropped, by source
+    withheld: Counter[str] = field(default_factory=Counter)
+    dropped: list[Ints] = field(default_factory=list)
+    drifted: list[Ints] = field(default_factory=list)
+
+
+class Applied:
+    """A new table with the work's repairs. It is gone through once, block by block, when a result is first needed.
+
+    Attributes
+    ----------
+    cleaned : frame
+        The table with the rules' repairs and the sure learned ones, less the rows that should not exist.
+    changes : frame
+        How that differs from the table, as in `Loop.changes`.
+    drift : list of str
+        How the table differs from the reviewed one, a finding each; empty if it does not.
+    drifted_rows : array of int
+        The positions of the rows that those findings are about.
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        read: Mapping[str, Any],
+        baseline: Callable[[Source], Baseline],
+        protect: Callable[[Location], None],
+        begin: Callable[[Source, Location, Ints], "Loop"],
+    ) -> None:
+        self._scratch = TemporaryDirectory(prefix="fixfirst-")  # removed with this object
+        self.source = Source.in_blocks(table, Path(self._scratch.name, "table"), **read)
+        self._arrival, self._protect, self._begin = Arrival(baseline(self.source), self.source), protect, begin
+        self.drift = [finding.sentence for finding in self._arrival.drift.findings]
+
+    def __repr__(self) -> str:
+        return f"<Applied: {self.source.height:,} rows; findings of drift: {len(self.drift)}>"
+
+    @cached_property
+    def cleaned(self) -> Any:
+        patches = pl.concat(_as_patches(changes) for changes in self._changes())
+        return self.source.frame(None, patches, np.concatenate(self._totals.dropped))
+
+    @cached_property
+    def changes(self) -> Any:
+        return self.source.native(pl.concat(self._changes()))
+
+    @property
+    def drifted_rows(self) -> Ints:
+        return np.concatenate(self._totals.drifted)
+
+    def counts(self) -> dict[str, int]:
+        """The table's `rows`; the cells `repaired`; the rows `dropped` and `drifted`; the repairs `withheld`."""
+        totals, dropped = self._totals, sum(map(len, self._totals.dropped))
+        return {
+            "rows": self.source.height,
+            "repaired": totals.applied.total() - dropped,
+            "dropped": dropped,
+            "drifted": len(self.drifted_rows),
+            "withheld": totals.withheld.total(),
+        }
+
+    def protect(self, path: Location, *, batch: bool = False) -> None:
+        """Refuse a path for output that would overwrite either table, or saved work."""
+        self.source.protect(path, batch=batch)
+        self._protect(path)
+
+    def export(self, path: Location) -> None:
+        """Write `cleaned` block by block, as `Loop.export` does."""
+        self.protect(path)
+        self.source.export(path, self._patches, np.concatenate(self._totals.dropped))
+
+    def export_changes(self, path: Location) -> None:
+        """Write `changes` block by block."""
+        self.protect(path)
+        write_changes(self._changes(), path, self.source.origin.layout)
+
+    def report(self, path: Location | None = None) -> "Report":
+        """One short page: the drift, and how much each rule and pattern changed. It also shows in a notebook."""
+        from fixfirst.report.applied import Line, render_applied
+
+        if path is not None:
+            check_page(path)
+            self.protect(path)
+        baseline, totals = self._arrival.baseline, self._totals
+        faults, sources = baseline.faults(), totals.applied + totals.withheld
+        lines = [Line(faults.get(s, s), totals.applied[s], totals.withheld[s]) for s, _ in sources.most_common()]
+        report = render_applied(self.source.name, baseline.job.source.name, self.counts(), self.drift, lines)
+        if path is not None:
+            with atomic(path) as partial:
+                partial.write_text(report.html, encoding="utf-8")
+        return report
+
+    def review(self, dir: Location) -> "Loop":
+        """Start new work on `cleaned`, with this work's columns and target. Its first batch is of drifted rows only.
+
+        Parameters
+        ----------
+        dir : path
+            The new work folder.
+        """
+        if not self.drift:
+            raise WorkError("The table has not drifted, so it has no rows that need a new review.")
+        drifted, dropped = self.drifted_rows, np.concatenate(self._totals.dropped)
+        drifted = np.setdiff1d(drifted, dropped)
+        rows = drifted[np.argsort(lottery(0, "drifted", drifted))[:FIRST_BATCH]]
+        return self._begin(self.source.holding(self.cleaned), dir, rows - np.searchsorted(dropped, rows))
+
+    def _file(self, start: int) -> Path:
+        return Path(self._scratch.name, f"changes-{start}.parquet")
+
+    def _changes(self) -> Iterator[pl.DataFrame]:
+        _ = self._totals
+        return (pl.read_parquet(self._file(part.start)) for part in self.source.parts)
+
+    def _patches(self, block: Block) -> Patches:
+        return _as_patches(pl.read_parquet(self._file(block[ROW][0])))
+
+    @cached_property
+    def _totals(self) -> _Totals:
+        """The one pass. Each block's changes go to a file, so that memory does not grow with them."""
+        arrival, totals = self._arrival, _Totals()
+        for part, view in zip(self.source.parts, arrival.views(), strict=True):
+            drifted, doubted = arrival.drift.screen(view)
+            cells, rows = view.changes, arrival.dropped.join(view.raw.block.select(ROW), on=ROW, how="semi")
+            for lines in (cells, rows):
+                totals.withheld.update(_by_source(lines.join(doubted, on=[ROW, "source"], how="semi")))
+            cells, rows = (
+                x.join(doubted, on=[ROW, "source"], how="anti", maintain_order="left") for x in (cells, rows)
+            )
+            changes = as_changes(cells.with_columns(pl.col("column").replace(arrival.names)), rows)
+            changes.write_parquet(self._file(part.start))
+            totals.applied.update(_by_source(changes))
+            totals.dropped.append(rows[ROW].sort().to_numpy())
+            totals.drifted.append(part.rows[drifted])
+        return totals
+
+
+def _by_source(lines: pl.DataFrame) -> dict[str, int]:
+    return dict(lines.group_by("source").len().sort("source").iter_rows())
+
+
+def _as_patches(changes: pl.DataFrame) -> Patches:
+    return changes.drop_nulls("column").rename({"row": ROW, "new": "value"}).select(PATCH.names())
