@@ -1,7 +1,7 @@
 """How often `apply` raises a false alarm, how often it catches drift, and how much memory it takes.
 
 python benchmarks/drift.py rates [TABLES]       on fresh tables of the demo's loans, 100 by default
-python benchmarks/drift.py halves TABLE_DIR...  false alarms: half of a scenario is reviewed, and parts of the rest applied
+python benchmarks/drift.py halves TABLE_DIR...  false alarms on real tables: half is reviewed, and the rest is new
 python benchmarks/drift.py memory [ROWS]        the command's peak, from Parquet and from CSV; ten million by default
 """
 
@@ -20,6 +20,7 @@ from fixfirst import demo
 
 ROWS, ANSWERS, TOUCHED = 6000, 200, 0.1
 c = pl.col
+DAY = c("applied").str.to_date()
 
 
 def some(table: pl.DataFrame, **wrong: pl.Expr) -> pl.DataFrame:
@@ -45,7 +46,7 @@ DRIFT = {  # the change, and a column that a finding must name
     "sentinel: inside the range": (lambda t: some(t, credit_score=pl.lit(600)), "credit_score"),
     "sentinel: a date": (lambda t: some(t, applied=pl.date(1970, 1, 1)), "applied"),
     "sentinel: empty": (lambda t: some(t, housing=pl.lit(None)), "housing"),
-    "format: dates": (lambda t: some(as_text(t, "applied"), applied=c("applied").str.to_date().dt.strftime("%d %b %Y")), "applied"),
+    "format: dates": (lambda t: some(as_text(t, "applied"), applied=DAY.dt.strftime("%d %b %Y")), "applied"),
     "format: a currency sign": (lambda t: some(as_text(t, "amount"), amount="£" + c("amount")), "amount"),
     "format: capitals": (lambda t: some(t, branch=c("branch").str.to_uppercase()), "branch"),
     "level: one": (lambda t: some(t, branch=pl.lit("Exeter")), "branch"),

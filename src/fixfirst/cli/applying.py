@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fixfirst.cli.arguments import Args, Commands, add_table, chance, given, open_table, open_work, reading
+from fixfirst.cli.arguments import Args, Commands, add_table, add_writing, chance, given, open_table, open_work, reading
 from fixfirst.cli.outputs import check_outputs
 from fixfirst.cli.terminal import complain, hint, say, say_json, say_paragraph, working
 from fixfirst.figures import counted
@@ -15,16 +15,18 @@ DRIFTED = 1
 def register(commands: Commands) -> None:
     parser = commands.add_on_work("apply", apply)
     add_table(parser, "a new table, with the same columns; the target may be absent")
+    add_writing(parser, changes=True)
     add = parser.add_argument
     add("-o", "--out", required=True, metavar="FILE", help="the cleaned table: .csv, .tsv, .xlsx, .parquet")
-    add("--changes", type=Path, metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
+    add("--changes", metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
     add("--report", type=Path, metavar="FILE", help="one short HTML page on the repairs and the drift")
     add("--review", type=Path, metavar="NEW_DIR", help="if it has drifted, start work there on the drifted rows")
     add("--confidence", type=chance, metavar="P", help="how sure a learned repair must be (default: 0.9)")
 
     parser = commands.add_on_work("predict", predict)
     add_table(parser, "new rows, with the same columns; the target may be absent")
-    parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
+    add_writing(parser)
+    parser.add_argument("-o", "--out", required=True, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
 
 
 def apply(args: Args) -> int:
@@ -65,9 +67,10 @@ def apply(args: Args) -> int:
     _say_drift(result.drift)
     say(f"That touches {counted(counts['drifted'], 'row')}, and holds back {counted(counts['withheld'], 'repair')}.")
     if review is None:
-        hint("To review those rows", "apply", args.dir, args.table, "-o", args.out, "--review", "NEW_DIR")
+        say("To review those rows in new work, run this again with --review NEW_DIR.")
     else:
-        hint("Review those rows", "review", review)
+        say(f"New work on those rows is in {review}.")
+        hint("Review them", "review", review)
     return DRIFTED
 
 
@@ -95,7 +98,7 @@ def predict(args: Args) -> int:
         say(f"Wrote predictions of {loop.schema.target} for {counted(source.height, 'row')} to {args.out}.")
         if drift:
             _say_drift(drift)
-            hint("To review those rows", "apply", args.dir, args.table, "-o", "cleaned.csv", "--review", "NEW_DIR")
+            say("To review those rows in new work, give the table to `fixfirst apply` with --review NEW_DIR.")
     return DRIFTED * bool(drift)
 
 

@@ -91,18 +91,27 @@ def compare(
     sources = sorted({*old.claims["source"], *new.claims["source"]})
     level = FALSE_ALARMS / max(len(found) + 2 * len(sources), 1)
     findings = [_absence(column, old, spare) for column in absent]
-    for sign in found:
-        before, now = sign.rows(old), sign.rows(new)
-        if _rose(before, now, level, sign.surge) and not _said(now, sign.columns, findings, new):
-            examples = _examples(sign.columns, new, now)
-            if len(examples) > 1 or not sign.varied:
-                findings.append(_blamed(sign, now, old, new, faults) or _finding(sign, before, now, examples))
+
+    def try_signs(*, vague: bool) -> None:
+        for sign in (sign for sign in found if sign.vague == vague):
+            before, now = sign.rows(old), sign.rows(new)
+            if _rose(before, now, level, sign.surge) and not _said(now, sign.columns, findings, new):
+                varied = _varied(sign.cells(new).levels(sign.columns[0]).filter(now))
+                if varied or not sign.varied:
+                    findings.append(_blamed(sign, now, old, new, faults) or _finding(sign, before, now, new, varied))
+
+    try_signs(vague=False)
     for source in sources:
         claims = pl.concat([old.claims, new.claims]).filter(source=source)
         about = tuple(column for column in (*columns, *absent) if column.name in claims["column"])
         if not any(finding.source == source for finding in findings):
             findings += _changed_fault(source, about, old, new, level, faults, findings)
+    try_signs(vague=True)
     return Drift(old, tuple(columns), tuple(findings))
+
+
+def _varied(levels: pl.Series) -> bool:
+    return bool((levels.unique_counts() < SAID * len(levels)).all())
 
 
 def _rose(before: Mask, now: Mask, level: float, surge: float = 1) -> bool:
@@ -127,21 +136,23 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
 
 
-def _examples(columns: Sequence[Column], view: View, marked: Mask) -> list[str]:
-    cells = view.raw.given.filter(marked).unique([c.name for c in columns], keep="first", maintain_order=True).head(3)
-    return [
-        f"row {row:,}" + "".join(f", {listed([text])}" for text in texts if text is not None)
-        for row, *texts in cells.select(ROW, *(column.name for column in columns)).rows()
-    ]
+def _examples(columns: Sequence[Column], cells: Cells, marked: Mask) -> str:
+    """Up to three rows that differ, with their cells."""
+    names = [column.name for column in columns[:2]]
+    shown = cells.given.filter(marked).unique(names or ROW, keep="first", maintain_order=True).head(3)
+    return "; ".join(
+        " and ".join("nothing" if text is None else listed([text]) for text in texts)
+        + " in " * bool(texts)
+        + f"row {row}"
+        for row, *texts in shown.select(ROW, *names).rows()
+    )
 
 
-def _finding(sign: Sign, before: Mask, now: Mask, examples: list[str]) -> Finding:
-    def rows(view: View) -> Mask:
-        if now.mean() > 0.8 and len(examples) > 1:  # the whole column has changed, though a few cells do not show it
-            return np.ones(view.height, bool)
-        return sign.rows(view)
-
-    return Finding(f"{sign.words} in {_size(before, now)} ({'; '.join(examples)}).", sign.columns, rows)
+def _finding(sign: Sign, before: Mask, now: Mask, new: View, varied: bool) -> Finding:
+    sentence = f"{sign.words} in {_size(before, now)} ({_examples(sign.columns, sign.cells(new), now)})."
+    if varied and now.mean() > 0.8:  # the whole column has changed, though a few cells do not show it
+        return Finding(sentence, sign.columns, lambda view: np.ones(view.height, bool))
+    return Finding(sentence, sign.columns, sign.rows)
 
 
 def _claimed_by(source: str) -> Callable[[View], Mask]:
@@ -160,7 +171,7 @@ def _blamed(sign: Sign, now: Mask, old: Reference, new: View, faults: Faults) ->
     sound = claimed(new) & _plausible(column, old, new)
     sentence = (
         f"A known fault seems to have stopped: {faults().get(source, source)}. Its repair would change a usual value "
-        f"of {column.name} in {_percent(sound.mean())} of the rows ({'; '.join(_examples([column], new, sound))})."
+        f"of {column.name} in {_percent(sound.mean())} of the rows ({_examples([column], new.raw, sound)})."
     )
     return Finding(sentence, (column,), claimed, source, wholly=sound.sum() > 0.8 * claimed(new).sum())
 
@@ -177,10 +188,10 @@ def _changed_fault(
     claimed = _claimed_by(source)
     before, now = claimed(old), claimed(new)
     if _rose(before, now, level) and not _said(now, about, findings, new):
-        change, examples = "spread", "; ".join(_examples(about, new, now) if about else _rows(new, now))
+        change, examples = "spread", _examples(about, new.raw, now)
     elif _rose(now, before, level) and not _said(np.ones(new.height, bool), about, findings, new):
         change = "become rarer" if now.mean() > before.mean() / 5 else "stopped"
-        examples = "there, " + "; ".join(_examples(about, old, before) if about else _rows(old, before))
+        examples = "there, " + _examples(about, old.raw, before)
     else:
         return []
     sentence = (
@@ -188,10 +199,6 @@ def _changed_fault(
     )
     wholly = change == "stopped" and any(column.role == "number" for column in about)  # the rest are just outliers
     return [Finding(sentence, about, claimed, source, wholly)]
-
-
-def _rows(view: View, marked: Mask) -> list[str]:
-    return [f"row {row:,}" for row in view.raw.block[ROW].filter(marked).head(3)]
 
 
 def _absence(column: Column, old: Reference, spare: Block) -> Finding:

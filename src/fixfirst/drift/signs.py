@@ -24,9 +24,13 @@ class Sign:
     as_given: bool = False  # is it looked for before the repairs? Otherwise only what they leave is drift.
     surge: float = 1  # times commoner that it must have become
     varied: bool = False  # a single value is better named as such
+    vague: bool = False  # a change in a known fault is the better account of it
+
+    def cells(self, view: View) -> Cells:
+        return view.raw if self.as_given else view.repaired
 
     def rows(self, view: View) -> Mask:
-        return self.marks(view.raw if self.as_given else view.repaired)
+        return self.marks(self.cells(view))
 
 
 def signs(columns: Sequence[Column], old: Reference, new: View) -> Iterator[Sign]:
@@ -85,7 +89,7 @@ def _unseen(column: Column, old: Reference) -> Sign:
     def marks(cells: Cells) -> Mask:
         return np.asarray(~among(cells.levels(column), known) & cells.levels(column).is_not_null().to_numpy())
 
-    return Sign((column,), f"{column.name} holds values that are new", marks, surge=SURGE)
+    return Sign((column,), f"{column.name} holds values that are new", marks, surge=SURGE, vague=True)
 
 
 def _far(column: Column, old: Reference, new: View) -> Iterator[Sign]:
@@ -96,11 +100,16 @@ def _far(column: Column, old: Reference, new: View) -> Iterator[Sign]:
         if column.role == "number" and len(marked) and len(usual) and np.median(marked) * np.median(usual) > 0:
             ratio = float(np.median(marked) / np.median(usual))
             if max(ratio, 1 / ratio) >= 5:
-                times = f"{float(f'{max(ratio, 1 / ratio):.1g}'):,.0f} times {'larger' if ratio > 1 else 'smaller'}"
+                times = f"{_round_factor(max(ratio, 1 / ratio)):,.0f} times {'larger' if ratio > 1 else 'smaller'}"
                 words = f"{column.name} is about {times} than usual, as in another unit,"
                 yield Sign(sign.columns, words, sign.marks, as_given=True, varied=True)
                 continue
         yield sign
+
+
+def _round_factor(ratio: float) -> float:
+    power = np.log10(ratio)
+    return float(10 ** round(power) if abs(power - round(power)) < 0.15 else f"{ratio:.1g}")
 
 
 def _beyond(column: Column, bounds: tuple[float, float], *, as_given: bool) -> Iterator[Sign]:
@@ -109,7 +118,14 @@ def _beyond(column: Column, bounds: tuple[float, float], *, as_given: bool) -> I
             words = f"{column.name} is years {'later' if side > 0 else 'earlier'} than any usual date"
         else:
             words = f"{column.name} is {'above' if side > 0 else 'below'} {bound:,.6g}"
-        return Sign((column,), words, lambda cells: side * cells.numbers(column) > side * bound, as_given, 1, as_given)
+        return Sign(
+            (column,),
+            words,
+            lambda cells: side * cells.numbers(column) > side * bound,
+            as_given=as_given,
+            varied=as_given,
+            vague=not as_given,
+        )
 
     return map(sign, bounds, (-1, 1))
 

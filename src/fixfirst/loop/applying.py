@@ -1,12 +1,14 @@
 """What `Loop.apply` returns."""
 
+import shutil
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import WorkError
 from fixfirst.loop.arrivals import Arrival, Baseline
 from fixfirst.loop.repairs import as_changes
+from fixfirst.tables.addresses import with_table
 from fixfirst.tables.patches import PATCH, Patches
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.tables.source import Source
@@ -65,8 +68,9 @@ class Applied:
         protect: Callable[[Location], None],
         begin: Callable[[Source, Location, Ints], "Loop"],
     ) -> None:
-        self._scratch = TemporaryDirectory(prefix="fixfirst-")  # removed with this object
-        self.source = Source.in_blocks(table, Path(self._scratch.name, "table"), **read)
+        self._scratch = Path(mkdtemp(prefix="fixfirst-"))
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        self.source = Source.in_blocks(table, self._scratch / "table", **read)
         self._arrival, self._protect, self._begin = Arrival(baseline(self.source), self.source), protect, begin
         self.drift = [finding.sentence for finding in self._arrival.drift.findings]
 
@@ -102,13 +106,15 @@ class Applied:
         self.source.protect(path, batch=batch)
         self._protect(path)
 
-    def export(self, path: Location) -> None:
+    def export(self, path: Location, *, table: str | None = None, replace: bool = False) -> None:
         """Write `cleaned` block by block, as `Loop.export` does."""
+        path = with_table(path, table, replace)
         self.protect(path)
         self.source.export(path, self._patches, np.concatenate(self._totals.dropped))
 
-    def export_changes(self, path: Location) -> None:
-        """Write `changes` block by block."""
+    def export_changes(self, path: Location, *, table: str | None = None, replace: bool = False) -> None:
+        """Write `changes` in the same way."""
+        path = with_table(path, table, replace)
         self.protect(path)
         write_changes(self._changes(), path, self.source.origin.layout)
 
@@ -144,7 +150,7 @@ class Applied:
         return self._begin(self.source.holding(self.cleaned), dir, rows - np.searchsorted(dropped, rows))
 
     def _file(self, start: int) -> Path:
-        return Path(self._scratch.name, f"changes-{start}.parquet")
+        return self._scratch / f"changes-{start}.parquet"
 
     def _changes(self) -> Iterator[pl.DataFrame]:
         _ = self._totals

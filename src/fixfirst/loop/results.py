@@ -15,15 +15,17 @@ from fixfirst.loop.arrivals import Baseline
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
-from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, Repairs, answer_patches
+from fixfirst.loop.repairs import CELL, DEFAULT_CONFIDENCE, Repairs, answer_patches
 from fixfirst.patterns import Pattern
 from fixfirst.proposals import Proposals
 from fixfirst.strategies.base import WEIGHT
 from fixfirst.tables.patches import Patches, no_patches, patched
-from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.schema import ROW, Block, Schema
 
 if TYPE_CHECKING:
     from fixfirst.estimators.repairer import Repairer
+
+Proposer = Callable[[Block], Proposals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +72,20 @@ class Results:
     def baseline(self, confidence: float, *, with_target: bool, for_model: bool = False) -> Baseline:
         """For `apply`; or `for_model`, with the pipeline's own repairs, of features alone, and no row dropped."""
         _check_confidence(confidence)
-        job, repairs = self.job, self._for_new_rows()
-        if with_target:
+        job, target = self.job, self.job.schema.target
+        if for_model:
+            repairs = self._for_new_rows()
+        else:
             with self.learning.lesson(self.state) as lesson:
-                repairs = replace(repairs, cleaner=job.cleaner, proposer=lesson.proposer(with_target=True))
-        repairs = replace(
-            repairs, proposer=partial(_as_later, repairs.proposer, job.source.height), confidence=confidence
-        )
-        columns = tuple(column for column in job.schema.columns if with_target or column.name != job.schema.target)
+                proposer, cleaner = lesson.proposer(with_target=True), job.cleaner
+                if not with_target:
+                    proposer = partial(_without_target, lesson.proposer(with_target=False), proposer, job.schema)
+                    cleaner = cleaner and cleaner.without(str(target))
+            repairs = Repairs(
+                job.schema, cleaner, None, proposer, self.state.decisions.accepted, confidence, no_patches()
+            )
+        repairs = replace(repairs, proposer=partial(_as_later, repairs.proposer, job.source.height))
+        columns = tuple(column for column in job.schema.columns if with_target or column.name != target)
         drops, compared = (None, job.schema.features) if for_model else (self.dropping.drops(self.state), columns)
         faults = cache(lambda: {f"learned: {pattern.key}": pattern.sentence for pattern in self.patterns()})
         return Baseline(job, repairs, drops, columns, tuple(compared), faults)
@@ -115,13 +123,17 @@ class Results:
         return Repairer(self._for_new_rows(), self.job.schema)
 
     def _for_new_rows(self) -> Repairs:
-        cleaner, target = self.job.cleaner, self.job.schema.target
-        if cleaner is not None and target is not None:
-            cleaner = cleaner.without(target)
+        """What a model file holds. Without a target there is no model, and every column is repaired."""
+        job, cleaner = self.job, self.job.cleaner
+        if job.rules is not None and cleaner is not None and job.schema.target is not None:
+            from fixfirst.rules.sharing import shareable
+
+            cleaner = shareable(job.rules, cleaner, job.sample)
         with self.learning.lesson(self.state) as lesson:
             proposer = lesson.proposer(with_target=False)
-        accepted = self.state.decisions.accepted
-        return Repairs(self.job.schema, cleaner, None, proposer, accepted, DEFAULT_CONFIDENCE, no_patches())
+        if accepted := self.state.decisions.accepted:  # a key may quote a cell, so only those in use are kept
+            accepted &= set(proposer(job.ruled_sample)["pattern"].unique())
+        return Repairs(job.schema, cleaner, None, proposer, accepted, DEFAULT_CONFIDENCE, no_patches())
 
     def _versions(self, *, whole: bool, arriving: Callable[[Block], Block] | None = None) -> Block:
         """The rows to train on: from the whole table, or from the sample."""
@@ -164,9 +176,18 @@ def _check_confidence(confidence: float) -> None:
         raise WorkError(f"The confidence is a chance, from 0 to 1, such as 0.9; it was {confidence!r}.")
 
 
-def _as_later(proposer: Callable[[Block], Proposals], height: int, block: Block) -> Proposals:
+def _as_later(proposer: Proposer, height: int, block: Block) -> Proposals:
     """New rows are numbered on from the reviewed table's end, so that none is taken for one of its rows."""
     return proposer(block.with_columns(pl.col(ROW) + height)).with_columns(pl.col(ROW) - height)
+
+
+def _without_target(blind: Proposer, whole: Proposer, schema: Schema, block: Block) -> Proposals:
+    """The `blind` proposer serves a model file, so it knows no id, ignored column or rare text. The other adds them."""
+    texts = [column.name for column in schema.columns if column.role != "number"]
+    proposals = pl.concat([blind(block), whole(block).filter(pl.col("column").is_in(texts))])
+    return proposals.sort("confidence", descending=True, maintain_order=True).unique(
+        CELL, keep="first", maintain_order=True
+    )
 
 
 def _apply(block: Block, fn: Callable[[Block], pl.DataFrame]) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import polars as pl
 
 from fixfirst.tables.cells import TRUTH
 from fixfirst.tables.dates import DATE_SHAPE, read_dates
+from fixfirst.tables.limits import SHARED
 
 MOST_SPELLINGS = 2500
 
@@ -14,8 +15,9 @@ _RESPELT = rf"^(?i:true|false)$|{_NUMBER}|{DATE_SHAPE}"
 
 
 def spellings(values: pl.Series) -> tuple[str, ...]:
-    """The levels that another reader could spell otherwise, the commonest first."""
-    counts = values.drop_nulls().rename("level").value_counts().filter(pl.col("level").str.contains(_RESPELT))
+    """The levels that another reader could spell otherwise, the commonest first. A model file holds them."""
+    counts = values.drop_nulls().rename("level").value_counts()
+    counts = counts.filter(pl.col("count") >= SHARED, pl.col("level").str.contains(_RESPELT))
     return tuple(counts.sort("count", "level", descending=[True, False])["level"].head(MOST_SPELLINGS))
 
 

@@ -14,6 +14,7 @@ MAX_PACKING = (
     200  # times its size that a compressed file may unpack to, once past FREELY_UNPACKED; tables reach about 30
 )
 FREELY_UNPACKED = 100_000_000
+SHARED = 5  # rows that must hold a value before it may go into a model file, which is handed to other people
 
 
 def check_width(width: int) -> None:

@@ -91,8 +91,9 @@ class Source:
     @classmethod
     def in_blocks(cls, data: Any, scratch: Path, **options: Any) -> "Source":
         """As `open`, in bounded memory: a long delimited file is copied to `scratch`, which must outlive the source."""
-        path = Path(located(data)) if isinstance(data, str | os.PathLike) and not is_url(str(data)) else None
-        if path is None or not is_long(path, settled := read_options(options)):
+        local = isinstance(data, str | os.PathLike) and not is_url(str(data)) and not is_database(data)
+        path = Path(located(data)) if local else None
+        if path is None or not is_long(path, settled := read_options(options, data)):
             return cls.open(data, held_cells=HELD_CELLS // 10, **options)
         scratch.mkdir()
         origin = Origin(path.name, located(data), BLOCK_ROWS, spool(path, settled, scratch))
