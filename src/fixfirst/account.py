@@ -15,7 +15,7 @@ FATES: dict[Fate, str] = {
     "learned": "repaired",
     "kept": "kept in review",
     "left": "not changed",
-    "dropped": "row dropped",
+    "dropped": "dropped",
 }
 
 
@@ -38,7 +38,7 @@ class Instance:
 
     @property
     def words(self) -> str:
-        return FATES[self.fate] + (f"; “{self.suggested}” is suggested" if self.suggested else "")
+        return FATES[self.fate] + (f"; suggested: {self.suggested}" if self.suggested else "")
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,19 @@ class Fault:
     """A pattern, held against the cleaned table."""
 
     pattern: Pattern
-    changed: int  # the cells that the export changes because of it
+    changed: int  # the cells that the export changes because of it, or the rows that it drops
     exact: bool  # was that counted, or estimated from the sample of a large table?
     instances: tuple[Instance, ...]
 
     @property
     def tally(self) -> list[tuple[str, str]]:
         """(figure, what it counts): what the reviewer fixed, what the export changes, and what is left."""
-        fixed, repaired = ("dropped", "dropped") if self.pattern.kind == "drop" else ("fixed", "repaired")
+        left = max(self.pattern.left + self.pattern.changed - self.changed, 0)  # an export may ask for less confidence
+        fixed, repaired, stays = ("dropped", "dropped", "in") if self._drops else ("fixed", "repaired", "wrong")
         return [
             (f"{self.pattern.support:,}", f"{fixed} in review"),
             (f"{self.changed:,}" if self.exact else f"about {roughly(self.changed):,}", f"{repaired} in the export"),
-            (f"about {roughly(self.pattern.left):,}", "left wrong"),
+            (f"about {roughly(left):,}", f"left {stays}"),
         ]
 
     @property
@@ -65,13 +66,16 @@ class Fault:
         """What accepting would do, and on what evidence. Empty once it is accepted."""
         if self.pattern.decision == "accepted":
             return ""
-        more = self.pattern.changed_if_accepted - self.pattern.changed
-        verb, noun = ("drops", "row") if self.pattern.kind == "drop" else ("changes", "cell")
-        if more <= 0:
+        verb, noun = ("drops", "row") if self._drops else ("changes", "cell")
+        if (more := self.pattern.changed_if_accepted - self.pattern.changed) <= 0:
             return f"Accepting it {verb} no further {noun} now."
-        cells = counted(more, f"more {noun}") if self.exact else f"about {counted(roughly(more), f'more {noun}')}"
+        many = counted(more, f"more {noun}") if self.exact else f"about {counted(roughly(more), f'more {noun}')}"
         evidence = f"the evidence of {counted(self.pattern.support, 'answer')}"
-        return f"Accepting it {verb} {cells}, on {evidence if self.pattern.support else 'no answer at all'}."
+        return f"Accepting it {verb} {many}, on {evidence if self.pattern.support else 'no answer at all'}."
+
+    @property
+    def _drops(self) -> bool:
+        return self.pattern.kind == "drop"
 
 
 @dataclass(frozen=True)

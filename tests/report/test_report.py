@@ -85,7 +85,7 @@ def test_it_says_what_changed_where_and_on_whose_authority():
     assert "town has typos A learned pattern · at least 53% sure ✓ Accepted by the reviewer" in text
     assert "at least 90% sure or, once the reviewer has accepted it, where the repair is likelier than not" in text
     assert "5 fixed in review 2 repaired in the export about 320 left wrong" in text
-    assert "row 1 town town → York repaired row 4 town Bth not changed; “town” is suggested" in text
+    assert "row 1 town town → York repaired row 4 town Bth not changed; suggested: town" in text
     assert "town 1 0 2 0.1% age 0 1 0 0.1%" in text
     assert "town is plausible A rule · 1 cell row 2 age -4 → 4 repaired by a rule" in text
     assert "Which rows were dropped The reviewer 1 row Row 3" in text

@@ -266,3 +266,29 @@ def test_no_header_is_cut_short(reviewer, page, scripted):
         ),
     )
     assert page.locator("#grid thead th").evaluate_all("all => all.every(th => th.scrollWidth <= th.clientWidth)")
+
+
+def test_a_twin_is_shown_and_copies_that_a_pattern_drops_are_reported(reviewer, page, scripted):
+    ledger = pl.DataFrame(
+        {"town": ["Leds", "York", "Bath"] * 40, "sum": range(1000, 5440, 37), "day": range(7, 847, 7)}
+    )
+    ledger = ledger.with_columns(payee=pl.format("payee {}", pl.col("sum") * 13 % 997))
+    table = pl.concat([ledger.head(1), ledger, ledger[10:40]]).with_columns(ref=pl.format("R{}", pl.int_range(151)))
+    site = reviewer.visit(scripted(table, id="ref"))
+    reviewer.press("ArrowDown")
+    reviewer.expect(".twin").to_contain_text("Row 0")
+    reviewer.expect(".twin").to_contain_text("differs only in ref")
+    reviewer.expect("#grid tfoot mark").to_have_text(["R0"])
+    reviewer.press("d Enter")
+    reviewer.expect("#grid tfoot tr").to_have_count(0)
+    reviewer.cell(0, 0).click()
+    reviewer.expect(".twin").to_contain_text("dropped already")
+
+    site.loop.submit(pl.DataFrame({"_row": range(121, 127), "_answer": "drop"}))
+    reviewer.click("Accept", ".card:has-text('should not exist')")
+    reviewer.expect(".card.accepted .tally").to_contain_text("24 dropped in the export")
+    assert site.loop.cleaned().height == 120
+    page.goto("about:blank")
+    page.set_content(site.loop.report().html)
+    reviewer.expect("section:has-text('Which rows were dropped') article b").to_have_text(["7 rows", "24 rows"])
+    reviewer.expect("header").to_contain_text("It leaves out 31 rows")

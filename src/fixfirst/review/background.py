@@ -28,6 +28,7 @@ class Learned:
     edition: int = 0
     position: int | None = None  # in the journal, of the last event that it is sure to reflect
     suggestions: dict[int, list[dict[str, Any]]] = field(default_factory=dict)  # by row; absent if not worked out
+    twins: dict[int, dict[str, Any]] = field(default_factory=dict)  # by row
     patterns: list[dict[str, Any]] = field(default_factory=list)
     reviewers: list[list[str]] = field(default_factory=list)
     progress: dict[str, Any] = field(default_factory=lambda: STARTING)
@@ -84,7 +85,8 @@ class Background:
         elif position != self.learned.position or not self.learned.suggestions.keys() >= set(rows):
             news = self._ask("learn", rows=rows)
             by_row = {row: [found for found in news["suggestions"] if found[ROW] == row] for row in rows}
-            self._publish(**news | {"suggestions": by_row, "trouble": None, "position": position})
+            twins = self.learned.twins | dict(news["twins"])  # an answered row keeps its own
+            self._publish(**news | {"suggestions": by_row, "twins": twins, "trouble": None, "position": position})
         else:
             return False
         return True

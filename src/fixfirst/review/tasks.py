@@ -10,6 +10,7 @@ from fixfirst.loop import Loop
 from fixfirst.report.chart import caption, quality_chart
 from fixfirst.status import Status
 from fixfirst.tables.names import listed
+from fixfirst.tables.schema import ROW
 from fixfirst.tables.spreadsheets import write_changes
 
 
@@ -20,9 +21,11 @@ def draw(loop: Loop, size: int) -> int:
 def learn(loop: Loop, rows: list[int]) -> dict[str, Any]:
     """Suggestions for these rows, the patterns and the progress, all from the answers as they are now."""
     with loop.paused():
-        account, history = loop.account(), loop.history()
+        account, history, twins = loop.account(), loop.history(), loop.twins(rows)
+        copies = zip(twins.items(), loop.cells(list(twins.values())).drop(ROW).rows(), strict=True)
         return {
             "suggestions": loop.proposals(rows).to_dicts(),
+            "twins": [(row, {"row": twin, "cells": cells}) for (row, twin), cells in copies],
             "patterns": [_card(fault) for fault in account.faults],
             "reviewers": account.people,
             "progress": progress_of([*history, account.status]),

@@ -109,7 +109,11 @@ def _rows(
         if answer is not None:
             answer["by"] = list(dict.fromkeys(each.by for each in past if each.by is not None))
             answer["dispute"] = dispute_view(loop, row, disputed[row], cells) if row in disputed else None
-        views.append({"row": row, "byLot": row in by_lot, "cells": cells, "answer": answer, "doubts": doubts})
+        if twin := learned.twins.get(row):
+            twin = twin | {"dropped": verdicts.get(twin["row"]) == "drop"}
+        views.append(
+            {"row": row, "byLot": row in by_lot, "cells": cells, "answer": answer, "doubts": doubts, "twin": twin}
+        )
     return views
 
 

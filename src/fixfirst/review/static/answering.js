@@ -4,7 +4,19 @@ import { landOnRow, landOnWaiting, moveTo, seen } from "./cursor.js";
 import { notify, whole } from "./dom.js";
 import { cellsOf, heldForMs, setDraft } from "./drafts.js";
 import { putDecision, record } from "./history.js";
-import { activeRow, answerTo, changed, disputeOf, draftOf, isDone, open, rows, send, store, unsavedRows } from "./store.js";
+import {
+  activeRow,
+  answerTo,
+  changed,
+  disputeOf,
+  draftOf,
+  isDone,
+  open,
+  rows,
+  send,
+  store,
+  unsavedRows,
+} from "./store.js";
 
 const READING_MS = 500; // a key pressed sooner than this after a suggestion appeared was not meant for it
 

@@ -1,6 +1,16 @@
 // Every key and button, in one table, from which the help is drawn too.
 
-import { acceptCell, activeCell, answer, discard, propose, save, settle, turnToUnsaved, vetoCell } from "./answering.js";
+import {
+  acceptCell,
+  activeCell,
+  answer,
+  discard,
+  propose,
+  save,
+  settle,
+  turnToUnsaved,
+  vetoCell,
+} from "./answering.js";
 import { moveTo, nextDoubt } from "./cursor.js";
 import { byId, el } from "./dom.js";
 import { edit } from "./editor.js";

@@ -6,6 +6,7 @@ import { byId, change, counted, el, redraw, value, whole } from "./dom.js";
 import { cellsOf } from "./drafts.js";
 import { contents, showsPart, verdictOf, verdictWords } from "./grid.js";
 import { activeRow, answerTo, disputeOf, draftOf, store } from "./store.js";
+import { twinCard } from "./twins.js";
 
 const LONG = 40; // characters: a longer cell gets a line of the record to itself
 const SETTLED = { changed: "✓ Corrected", kept: "✓ Kept", unsure: "? Left unchecked" };
@@ -83,8 +84,8 @@ export function drawDock() {
   byId("withdraw").hidden = !answerTo(row) || Boolean(draftOf(row)) || others.length > 0;
   dock.classList.toggle("with-record", showsPart());
   dock.style.setProperty("--columns", cells.length);
-  redraw(doubts, [row.row, verdictOf(row), !row.doubts, marked], () =>
-    marked.length ? marked.map(card) : [calm(row)],
+  redraw(doubts, [row.row, verdictOf(row), !row.doubts, row.twin, marked], () =>
+    marked.length || row.twin ? [row.twin && twinCard(row), marked.map(card)] : [calm(row)],
   );
   redraw(record, [row.row, marked], () => cells.map(field));
   for (const part of [...doubts.children, ...record.children]) {

@@ -4,6 +4,7 @@ import { noteSeen } from "./cursor.js";
 import { byId, el, redraw, value, whole } from "./dom.js";
 import { cellsOf } from "./drafts.js";
 import { answerTo, disputeOf, draftOf, rows, showing, store } from "./store.js";
+import { twinLine } from "./twins.js";
 import { grow, namesNeed, share } from "./widths.js";
 
 const VERDICTS = {
@@ -47,7 +48,7 @@ function layOut() {
   [needed, fitted] = [namesNeed(), null];
   const heads = el("tr", {}, el("th.gutter", {}, "Row"), store.table.columns.map(head));
   const lines = rows().map(() => el("tr"));
-  return [el("thead", {}, heads), el("tbody", {}, lines)];
+  return [el("thead", {}, heads), el("tbody", {}, lines), el("tfoot")];
 }
 
 /** Give the columns their widths. The target stays at the edge when others scroll, so no cell may come to rest under it. */
@@ -64,10 +65,15 @@ function fit() {
   [gutter, ...widths].forEach((width, at) => (grid.tHead.rows[0].cells[at].style.width = `${width}px`));
 }
 
-function head({ name, role, checkable }, column) {
+function classesOf(column) {
+  const number = store.table.columns[column].role === "number";
+  return [number && "number", column === target && "pinned", column > target && "after"].filter(Boolean).join(".");
+}
+
+function head({ name, checkable }, column) {
   const note = name === store.table.target ? el("small.target", {}, "target") : !checkable && el("small", {}, "locked");
   const title = checkable ? name : `${name} (read-only)`;
-  return el(`th.${role === "number" ? "number" : ""}.${column === target ? "pinned" : ""}`, { title }, note, name);
+  return el(`th.${classesOf(column)}`, { title }, note, name);
 }
 
 function gutter(row) {
@@ -78,10 +84,9 @@ function gutter(row) {
 }
 
 function gridCell(cell) {
-  const { role, checkable } = store.table.columns[cell.column];
+  const { checkable } = store.table.columns[cell.column];
   const attributes = { "data-column": cell.column, "aria-readonly": !checkable, title: STATES[cell.state] ?? null };
-  const looks = [cell.state, role === "number" && "number", cell.column === target && "pinned", cell.column > target && "after"];
-  return el(`td.cell.${looks.filter(Boolean).join(".")}`, attributes, contents(cell));
+  return el(`td.cell.${cell.state}.${classesOf(cell.column)}`, attributes, contents(cell));
 }
 
 export function drawGrid() {
@@ -94,6 +99,8 @@ export function drawGrid() {
     Object.assign(line.dataset, { row: row.row, verdict, byLot: row.byLot });
     line.ariaSelected = at === store.at;
   });
+  const row = rows()[store.at];
+  redraw(grid.tFoot, [row.row, row.twin], () => [row.twin && twinLine(row, classesOf)]);
   fit();
   byId("cursor")?.removeAttribute("id");
   cursorCell().id = "cursor";
@@ -107,6 +114,7 @@ export function revealInGrid() {
   revealed = place;
   const { left, right, top, bottom } = viewport.getBoundingClientRect();
   const [first, ...cells] = cursorCell().parentElement.cells;
-  const frame = { left: left + first.offsetWidth, right, top: top + grid.tHead.offsetHeight, bottom };
+  const frame = { left: left + first.offsetWidth, right, top: top + grid.tHead.offsetHeight };
+  frame.bottom = bottom - grid.tFoot.offsetHeight;
   noteSeen(cells, frame, cells[target]);
 }

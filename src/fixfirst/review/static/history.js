@@ -28,7 +28,11 @@ const KINDS = {
   answer: {
     name: ({ row }) => `the answer to row ${whole(row)}`,
     put: ({ row }, { answer, draft }, other) =>
-      send("answer", { row, ...answer, draft, replaces: other.stored }, { row, answer: answer.verdict && answer, draft }),
+      send(
+        "answer",
+        { row, ...answer, draft, replaces: other.stored },
+        { row, answer: answer.verdict && answer, draft },
+      ),
   },
   decision: {
     name: () => "the decision on a pattern",

@@ -9,7 +9,10 @@ export const turnToDisputes = () => open({ rows: store.state.disputed.slice(0, M
 
 export function drawPeople() {
   const { disputed, reviewers } = store.state;
-  Object.assign(byId("disputed"), { hidden: !disputed.length, textContent: `⚑ ${counted(disputed.length, "row")} disputed` });
+  Object.assign(byId("disputed"), {
+    hidden: !disputed.length,
+    textContent: `⚑ ${counted(disputed.length, "row")} disputed`,
+  });
   byId("show-reviewers").hidden = !reviewers.length;
   const line = (tag) => (cells) => el("tr", {}, ...cells.map((text) => el(tag, {}, text)));
   const [heads = [], ...lines] = reviewers;

@@ -34,7 +34,7 @@ export function drawBatch() {
 }
 
 function figure({ label, text, span, note }) {
-  const interval = span && el("span.span", { title: "95% interval" }, span);
+  const interval = span && el("span.span", {}, span);
   return el("div.figure", { title: note || null }, el("dt", {}, label), el("dd", {}, el("b", {}, text), interval));
 }
 
@@ -42,7 +42,12 @@ function standing({ advice, reason, stop, figures, unaudited }, counts) {
   const reviewed = { label: "Reviewed", text: whole(counts.reviewed), span: `${whole(counts.corrected)} corrected` };
   const finish = el("button.small.primary", { popovertarget: "downloads" }, "Download");
   return [
-    el(`div.advice.${stop ? "stop" : ""}`, {}, el("header", {}, el("h2", {}, advice), stop && finish), el("p", {}, reason)),
+    el(
+      `div.advice.${stop ? "stop" : ""}`,
+      {},
+      el("header", {}, el("h2", {}, advice), stop && finish),
+      el("p", {}, reason),
+    ),
     el("dl", {}, [...figures, reviewed].map(figure)),
     unaudited && el("p.note", {}, `Not audited: ${unaudited}.`),
   ];

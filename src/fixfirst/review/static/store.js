@@ -41,7 +41,10 @@ export const showing = () => query(store.state?.batch);
 
 /** The numbers of the rows, in any batch, that have edits which are no answer yet. */
 export function unsavedRows() {
-  const numbers = new Set([...Object.keys(store.state?.drafts ?? {}).map(Number), ...store.unsent.map(({ row }) => row)]);
+  const numbers = new Set([
+    ...Object.keys(store.state?.drafts ?? {}).map(Number),
+    ...store.unsent.map(({ row }) => row),
+  ]);
   return [...numbers].filter(draftAt).sort((a, b) => a - b);
 }
 
