@@ -44,7 +44,17 @@ def facts(word="town", status=None, **changed):
         (3, None, None, None, "answer", 1.0),
     ]
     pattern = Pattern(
-        "typos: 1", "spelling", (word,), f"{word} has typos", 40, (), "accepted", (word,), support=5, left=316
+        "typos: 1",
+        "spelling",
+        (word,),
+        f"{word} has typos",
+        40,
+        (),
+        "accepted",
+        (word,),
+        support=5,
+        changed=2,
+        left=316,
     )
     shown = (
         Instance(1, (Cell(word, word, "York"),), "learned", word),

@@ -233,6 +233,12 @@ def page(browser):
 
 
 @pytest.fixture
+def downloads(browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Playwright gets no downloads from a stock Firefox")
+
+
+@pytest.fixture
 def reviewer(page):
     return Reviewer(page)
 
@@ -304,8 +310,6 @@ class Reviewer:
         self.settled()
 
     def download(self, label):
-        if self.page.context.browser.browser_type.name != "chromium":
-            pytest.skip("Playwright gets no downloads from a stock Firefox")
         self.click("Download", "#top")
         with self.page.expect_download() as started:
             self.click(label, "#downloads")

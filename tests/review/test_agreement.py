@@ -6,6 +6,7 @@ import re
 from html import unescape
 
 import polars as pl
+import pytest
 
 from fixfirst import Loop, cli, demo
 
@@ -47,6 +48,7 @@ def caught_up(reviewer):
     reviewer.pause()
 
 
+@pytest.mark.usefixtures("downloads")
 def test_they_agree_after_random_answers_decisions_and_undos(reviewer, served, tmp_path, capsys):
     dirty, truth = demo.tables(rows=600)
     dirty.write_csv(tmp_path / "loans.csv")

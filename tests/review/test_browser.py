@@ -231,6 +231,7 @@ def test_columns_outside_check_are_read_only(reviewer, page, scripted):
     reviewer.expect("#progress").to_contain_text("Not audited")
 
 
+@pytest.mark.usefixtures("downloads")
 def test_a_killed_server_loses_nothing_and_its_successor_gives_the_downloads(reviewer, page, served, tmp_path):
     dirty, _ = demo.tables(rows=400)
     dirty.write_csv(tmp_path / "loans.csv")

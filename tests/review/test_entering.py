@@ -117,7 +117,7 @@ def test_a_double_click_answers_one_row(reviewer, scripted):
 def test_a_double_click_in_the_lowest_row_edits_that_cell(reviewer, scripted):
     page = reviewer.page
     page.set_viewport_size({"width": 1366, "height": 470})
-    site = reviewer.visit(scripted())
+    site = reviewer.visit(scripted(pl.DataFrame({"town": ["Leds", "York"] * 3, "rooms": range(6)})))
     frame = page.locator("#viewport").bounding_box()
     x, y = reviewer.cell(0, 1).bounding_box()["x"] + 20, frame["y"] + frame["height"] - 8
     row = page.evaluate("([x, y]) => Number(document.elementFromPoint(x, y).closest('tr').dataset.row)", [x, y])
