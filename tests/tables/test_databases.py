@@ -277,11 +277,28 @@ def test_the_commands_keep_the_password_to_themselves(pg, as_parameter, tmp_path
         ([*export, "--report", "report.html"], 0),
         (export, 2),
         ([*export, "--replace", "--json"], 0),
+        (
+            [
+                "apply",
+                "loans.fixfirst",
+                url,
+                "--table",
+                "recent",
+                "-o",
+                url,
+                "--out-table",
+                "next",
+                "--report",
+                "n.html",
+            ],
+            0,
+        ),
+        (["apply", "loans.fixfirst", url, "--table", "clean", "-o", url, "--out-table", "loans", "--replace"], 2),
         (["rules", "check", url, "--table", "loans", "-o", url, "--out-table", "failing"], 1),
         (["rules", "repair", url, "--query", "SELECT * FROM loans", "-o", url, "--out-table", "repaired"], 0),
     ):
         assert cli.main(arguments) == code, arguments
-    assert tables(pg) == ["changes", "clean", "failing", "loans", "repaired"]
+    assert tables(pg) == ["changes", "clean", "failing", "loans", "next", "repaired"]
     assert password not in "".join(capsys.readouterr())
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and password.encode() in path.read_bytes()]
 
