@@ -129,7 +129,7 @@ def test_a_rule_whose_fault_has_stopped_is_withheld():
     assert "stopped: rule: pounds" in result.drift[0] and result.cleaned["kg"].equals(new["kg"])
 
 
-def test_unwanted_rows_are_dropped_from_the_next_table_unless_they_have_spread():
+def test_unwanted_rows_are_dropped_from_the_next_table_unless_they_have_spread(tmp_path):
     def with_junk(table, tests=100):
         entries = table.head(tests).with_columns(visit="T" + c("visit"), site=pl.lit("qa"), kg=c("kg").reverse())
         return pl.concat([table, entries, table.tail(100)])
@@ -142,6 +142,14 @@ def test_unwanted_rows_are_dropped_from_the_next_table_unless_they_have_spread()
     result = loop.apply(with_junk(TRUTH, tests=900))
     assert "has spread" in result.drift[-1] and result.cleaned.height == 2900
 
+    # Work that goes on from this one finds its own rows among those that this one leaves.
+    later = loop.apply(with_junk(in_a_tenth(TRUTH, town=pl.lit("nowhere")))).review(tmp_path / "next")
+    later.submit(later.rows(range(1, 200, 10)))
+    later.submit(pl.DataFrame({"_row": range(0, 200, 10), "_answer": "drop"}))
+    marked = in_a_tenth(month(2)[1], town=pl.lit("nowhere"))
+    result = later.apply(with_junk(marked).reverse())
+    assert result.drift == [] and result.cleaned.sort("visit").equals(marked.filter(~TENTH))
+
 
 def test_new_work_starts_from_the_repairs_and_asks_about_the_drifted_rows(loop, tmp_path):
     result = loop.apply(in_a_tenth(age=c("age") * 12))
@@ -152,6 +160,12 @@ def test_new_work_starts_from_the_repairs_and_asks_about_the_drifted_rows(loop, 
     assert later.schema == loop.schema and set(batch.rows) <= set(result.drifted_rows) and not batch.by_lot
     later.run(lambda rows: TRUTH[rows["_row"]].with_columns(rows["_row"]), budget=60, stop=False)
     assert right(later.cleaned()) > 0.99 and (later.cleaned()["age"] == TRUTH["age"]).mean() > 0.99
+    again = later.apply(Source.open(in_a_tenth(month(2)[0], age=c("age") * 12), block_rows=700))
+    assert again.drift == [] and (again.cleaned["age"] == month(2)[1]["age"]).mean() > 0.99
+    assert np.isclose(again.cleaned["kg"], month(2)[1]["kg"], rtol=0.01).mean() > 0.99
+    np.testing.assert_allclose(later.predict(in_a_tenth(age=c("age") * 12)), TRUTH["kg"] / 10, atol=0.5)
+    with pytest.raises(fixfirst.WorkError, match="not empty"):
+        result.review(tmp_path)
     with pytest.raises(fixfirst.WorkError, match="not drifted"):
         loop.apply(NEW).review(tmp_path / "none")
 

@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
     add("-o", "--out", dest="cleaned", metavar="FILE", help="the cleaned table: .csv, .tsv, .xlsx, .parquet")
     add("--changes", metavar="FILE", help="each changed cell: row, column, old, new, source, confidence")
     add("--report", type=Path, metavar="FILE", help="one HTML file, for someone who was not there")
-    add("--model", type=Path, metavar="FILE", help="the scikit-learn pipeline that `predict` uses, for joblib.load")
+    add("--model", type=Path, metavar="FILE", help="the scikit-learn pipeline for joblib.load, in this version only")
     add("--rules", type=Path, metavar="FILE", help="the accepted patterns, as a rule file")
     add("--confidence", type=chance, metavar="P", help="how sure a learned repair must be (default: 0.9)")
     add("--force", action="store_true", help="replace the rule file if it exists")

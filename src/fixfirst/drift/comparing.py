@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Mask
-from fixfirst.drift.signs import LEAST_SHARE, Sign, among, signs
+from fixfirst.drift.signs import LEAST_SHARE, Sign, among, common, signs
 from fixfirst.drift.views import Cells, Reference, View
 from fixfirst.tables.names import listed
 from fixfirst.tables.schema import ROW, Block, Column
@@ -187,18 +187,33 @@ def _changed_fault(
 ) -> list[Finding]:
     claimed = _claimed_by(source)
     before, now = claimed(old), claimed(new)
-    if _rose(before, now, level) and not _said(now, about, findings, new):
-        change, examples = "spread", _examples(about, new.raw, now)
-    elif _rose(now, before, level) and not _said(np.ones(new.height, bool), about, findings, new):
-        change = "become rarer" if now.mean() > before.mean() / 5 else "stopped"
-        examples = "there, " + _examples(about, old.raw, before)
-    else:
+    spread = now.mean() > before.mean()
+
+    def differs(view: View) -> bool:
+        return _rose(claimed(view), now, level) if spread else _rose(now, claimed(view), level)
+
+    if not differs(old) or not differs(old.cross_fitted()) or _said(now | (not spread), about, findings, new):
         return []
+    if len(about) == 1 and _only_a_model_says(
+        about[0], now if spread else before, new if spread else old, old, new, level
+    ):
+        return []
+    change = "spread" if spread else "become rarer" if now.mean() > before.mean() / 5 else "stopped"
+    examples = _examples(about, new.raw, now) if spread else "there, " + _examples(about, old.raw, before)
     sentence = (
         f"A known fault has {change}: {faults().get(source, source)}. It is in {_size(before, now)} ({examples})."
     )
     wholly = change == "stopped" and any(column.role == "number" for column in about)  # the rest are just outliers
     return [Finding(sentence, about, claimed, source, wholly)]
+
+
+def _only_a_model_says(column: Column, claimed: Mask, of: View, old: Reference, new: View, level: float) -> bool:
+    """A model doubts more labels in new rows than in those that it has seen. So the levels' shares must move too."""
+    if column.role != "category" or old.fits(column, of.raw)[claimed].mean() < 0.5:
+        return False
+    values = pl.concat([common(view.raw.levels(column)) for view in (old, new)])["text"].unique()
+    shares = [[among(view.raw.levels(column), [value]) for view in (old, new)] for value in values]
+    return not any(_rose(before, now, level) or _rose(now, before, level) for before, now in shares)
 
 
 def _absence(column: Column, old: Reference, spare: Block) -> Finding:

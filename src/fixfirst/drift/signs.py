@@ -42,7 +42,7 @@ def signs(columns: Sequence[Column], old: Reference, new: View) -> Iterator[Sign
         if is_ordered(column) and not moves_on:
             yield from _far(column, old, new)
         if column.role != "date" and not moves_on:
-            yield from _values(column, new)
+            yield from _values(column, old, new)
         yield _empty(column)
         if is_ordered(column) and not moves_on:
             yield from _beyond(column, old.span(column), as_given=False)
@@ -50,7 +50,7 @@ def signs(columns: Sequence[Column], old: Reference, new: View) -> Iterator[Sign
             yield _unseen(column, old)
 
 
-def _common(texts: pl.Series) -> pl.DataFrame:
+def common(texts: pl.Series) -> pl.DataFrame:
     counts = texts.rename("text").drop_nulls().value_counts().sort("count", "text", descending=[True, False])
     return counts.filter(pl.col("count") >= max(2, LEAST_SHARE * len(texts)))
 
@@ -64,17 +64,25 @@ def _formats(column: Column, new: View) -> Iterator[Sign]:
         words = f"{column.name} is written in a new way"
         return Sign((column,), words, lambda cells: among(cells.shapes(column), [shape]), surge=SURGE, varied=True)
 
-    return map(sign, _common(new.repaired.shapes(column))["text"])
+    return map(sign, common(new.repaired.shapes(column))["text"])
 
 
-def _values(column: Column, new: View) -> Iterator[Sign]:
-    """Sentinels and levels. Each is a test of its own, so that several together prove no more than one."""
+def _values(column: Column, old: Reference, new: View) -> Iterator[Sign]:
+    """Sentinels and levels. Where a known fault turns one level into another, any rise may be that fault's doing."""
+    claimed = old.among(old.claims.filter(column=column.name))
+    flips = column.role == "category" and bool((claimed & old.fits(column, old.raw)).mean() >= LEAST_SHARE / 2)
 
     def sign(value: str) -> Sign:
         words = f"{column.name} is {value if column.role == 'number' else repr(value[:60])}"
-        return Sign((column,), words, lambda cells: among(cells.levels(column), [value]), surge=SURGE)
+        return Sign(
+            (column,),
+            words,
+            lambda cells: among(cells.levels(column), [value]),
+            surge=1 if flips else SURGE,
+            vague=flips,
+        )
 
-    return map(sign, _common(new.repaired.levels(column))["text"])
+    return map(sign, common(new.repaired.levels(column))["text"])
 
 
 def _empty(column: Column) -> Sign:

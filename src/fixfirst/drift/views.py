@@ -103,8 +103,10 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Reference(View):
-    """The reviewed table, which says what is usual."""
+    """The reviewed table, which says what is usual. It is repaired as new rows are."""
 
+    # The same with the rows known for what they are, so that no model judges a row that it was trained on.
+    cross_fitted: Callable[[], View]
     _sound: dict[str, pl.Series] = field(default_factory=dict)
 
     def sound(self, column: Column) -> pl.Series:

@@ -100,6 +100,13 @@ class Journal:
                 self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event, time.time()))
         return event
 
+    def copy_to(self, other: "Journal") -> None:
+        """Give every event to a journal that has none."""
+        with self._guarded():
+            events = self._db.execute("SELECT position, kind, body FROM events").fetchall()
+        with other._transaction():
+            other._db.executemany("INSERT INTO events VALUES (?, ?, ?)", events)
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         """One holder at a time, with no bar to answers. The system frees the lock of a process that is killed."""

@@ -65,13 +65,16 @@ class Applied:
         table: Any,
         read: Mapping[str, Any],
         baseline: Callable[[Source], Baseline],
+        earlier: "Callable[[Source], Applied] | None",
         protect: Callable[[Location], None],
         begin: Callable[[Source, Location, Ints], "Loop"],
     ) -> None:
         self._scratch = Path(mkdtemp(prefix="fixfirst-"))
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
         self.source = Source.in_blocks(table, self._scratch / "table", **read)
-        self._arrival, self._protect, self._begin = Arrival(baseline(self.source), self.source), protect, begin
+        self._earlier = None if earlier is None else earlier(self.source)
+        source = self.source if self._earlier is None else self._earlier._as_source()
+        self._arrival, self._protect, self._begin = Arrival(baseline(source), source), protect, begin
         self.drift = [finding.sentence for finding in self._arrival.drift.findings]
 
     def __repr__(self) -> str:
@@ -126,7 +129,7 @@ class Applied:
             check_page(path)
             self.protect(path)
         baseline, totals = self._arrival.baseline, self._totals
-        faults, sources = baseline.faults(), totals.applied + totals.withheld
+        faults, sources = self._faults(), totals.applied + totals.withheld
         lines = [Line(faults.get(s, s), totals.applied[s], totals.withheld[s]) for s, _ in sources.most_common()]
         report = render_applied(self.source.name, baseline.job.source.name, self.counts(), self.drift, lines)
         if path is not None:
@@ -136,6 +139,8 @@ class Applied:
 
     def review(self, dir: Location) -> "Loop":
         """Start new work on `cleaned`, with this work's columns and target. Its first batch is of drifted rows only.
+
+        The new folder holds a copy of this work, so its own `apply` makes these repairs first, then those it learns.
 
         Parameters
         ----------
@@ -148,6 +153,13 @@ class Applied:
         drifted = np.setdiff1d(drifted, dropped)
         rows = drifted[np.argsort(lottery(0, "drifted", drifted))[:FIRST_BATCH]]
         return self._begin(self.source.holding(self.cleaned), dir, rows - np.searchsorted(dropped, rows))
+
+    def _as_source(self) -> Source:
+        self.export(self._scratch / "cleaned")
+        return Source.open(self._scratch / "cleaned", held_cells=0)
+
+    def _faults(self) -> dict[str, str]:
+        return {**({} if self._earlier is None else self._earlier._faults()), **self._arrival.baseline.faults()}
 
     def _file(self, start: int) -> Path:
         return self._scratch / f"changes-{start}.parquet"
@@ -162,21 +174,46 @@ class Applied:
     @cached_property
     def _totals(self) -> _Totals:
         """The one pass. Each block's changes go to a file, so that memory does not grow with them."""
-        arrival, totals = self._arrival, _Totals()
-        for part, view in zip(self.source.parts, arrival.views(), strict=True):
-            drifted, doubted = arrival.drift.screen(view)
-            cells, rows = view.changes, arrival.dropped.join(view.raw.block.select(ROW), on=ROW, how="semi")
-            for lines in (cells, rows):
-                totals.withheld.update(_by_source(lines.join(doubted, on=[ROW, "source"], how="semi")))
-            cells, rows = (
-                x.join(doubted, on=[ROW, "source"], how="anti", maintain_order="left") for x in (cells, rows)
-            )
-            changes = as_changes(cells.with_columns(pl.col("column").replace(arrival.names)), rows)
+        totals = _Totals()
+        found = self._own_changes(totals)
+        if self._earlier is not None:
+            found = self._earlier._followed_by(found, totals)
+        for part, changes in zip(self.source.parts, found, strict=True):
             changes.write_parquet(self._file(part.start))
             totals.applied.update(_by_source(changes))
-            totals.dropped.append(rows[ROW].sort().to_numpy())
-            totals.drifted.append(part.rows[drifted])
+            totals.dropped.append(changes.filter(pl.col("column").is_null())["row"].to_numpy())
         return totals
+
+    def _own_changes(self, totals: _Totals) -> Iterator[pl.DataFrame]:
+        arrival, key = self._arrival, [ROW, "source"]
+        for view in arrival.views():
+            drifted, doubted = arrival.drift.screen(view)
+            found = view.changes, arrival.dropped.join(view.raw.block.select(ROW), on=ROW, how="semi")
+            for lines in found:
+                totals.withheld.update(_by_source(lines.join(doubted, on=key, how="semi")))
+            cells, rows = (lines.join(doubted, on=key, how="anti", maintain_order="left") for lines in found)
+            totals.drifted.append(view.raw.block[ROW].to_numpy()[drifted])
+            yield as_changes(cells.with_columns(pl.col("column").replace(arrival.names)), rows)
+
+    def _followed_by(self, later: Iterator[pl.DataFrame], totals: _Totals) -> Iterator[pl.DataFrame]:
+        """These changes, and on top of them those that later work made to `cleaned`; by blocks of the first table."""
+        dropped = np.concatenate(self._totals.dropped)
+
+        def original(rows: Ints) -> Ints:
+            return rows + np.searchsorted(dropped - np.arange(len(dropped)), rows, "right")
+
+        for at, changes in enumerate(later):
+            changes.with_columns(row=original(changes["row"].to_numpy())).write_parquet(self._scratch / f"later-{at}")
+        totals.drifted = [original(rows) for rows in totals.drifted]
+        for part, changes in zip(self.source.parts, self._changes(), strict=True):
+            within = pl.col("row").is_between(part.start, part.start + part.height - 1)
+            both = pl.concat([changes, pl.scan_parquet(self._scratch / "later-*").filter(within).collect()])
+            gone = pl.col("column").is_null()
+            cells = both.with_columns(pl.col("old").first().over("row", "column")).unique(
+                ["row", "column"], keep="last"
+            )
+            kept = gone | (~gone.any().over("row") & pl.col("old").ne_missing(pl.col("new")))
+            yield cells.filter(kept).sort("row", "column")
 
 
 def _by_source(lines: pl.DataFrame) -> dict[str, int]:

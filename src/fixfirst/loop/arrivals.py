@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import polars as pl
 
@@ -56,9 +56,15 @@ class Baseline:
     def dropped(self, drops: Drops, engine: SourceEngine) -> pl.DataFrame:
         return as_dropped(pl.concat(engine.fold(to_drop, (drops, self.repairs.confidence))))
 
-    def view(self, cells: Cells, dropped: pl.DataFrame, names: list[str]) -> View:
-        """With the repairs of the named columns."""
-        changes, doubts = (lines.filter(pl.col("column").is_in(names)) for lines in self.repairs.weigh(cells.block))
+    def view(self, cells: Cells, dropped: pl.DataFrame, names: list[str], *, new: bool = True) -> View:
+        """With the repairs of the named columns.
+
+        While they are repaired, `new` rows are numbered on from the reviewed table's end, so that none is taken for one
+        of its rows.
+        """
+        shift = self.job.source.height * new
+        found = self.repairs.weigh(cells.block.with_columns(pl.col(ROW) + shift))
+        changes, doubts = (x.filter(pl.col("column").is_in(names)).with_columns(pl.col(ROW) - shift) for x in found)
         rows = dropped.join(cells.block.select(ROW), on=ROW, how="semi").with_columns(column=pl.lit(None, pl.String))
         claims = pl.concat(lines.select(ROW, "column", "source") for lines in (changes, doubts, rows))
         return View(cells, changes.drop("old"), claims.unique([ROW, "column"], keep="first", maintain_order=True))
@@ -72,8 +78,9 @@ class Baseline:
         if self.drops is not None:
             unanswered = self.drops.for_table(job.work.sample, job.work.engine, self.drops.links)
             dropped = self.dropped(unanswered, SourceEngine(job.source, job.prepare))
-        view = self.view(Cells(block, _as_text(block)), dropped, [column.name for column in self.compared])
-        return Reference(view.raw, view.patches, view.claims)
+        view = partial(self.view, Cells(block, _as_text(block)), dropped, [column.name for column in self.compared])
+        as_new = view()
+        return Reference(as_new.raw, as_new.patches, as_new.claims, cache(partial(view, new=False)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -26,6 +26,7 @@ from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.reviewing import Reviewing
 from fixfirst.loop.settings import loss_for, names, own_estimator
+from fixfirst.loop.succession import begin_after, earlier_work
 from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 from fixfirst.tables.addresses import with_table
@@ -244,7 +245,7 @@ class Loop(Reviewing):
         source = Source.open(table)
         repaired = repairer.transform(source.frame())
         result = self._applied(source, {}, DEFAULT_CONFIDENCE, for_model=True)
-        return result.cleaned if result.drift else repaired, result.drift
+        return result.cleaned if result.drift or self._earlier else repaired, result.drift
 
     def apply(
         self, table: Any, confidence: float = DEFAULT_CONFIDENCE, *, read: Mapping[str, Any] | None = None
@@ -307,28 +308,42 @@ class Loop(Reviewing):
                 self._fits[key] = results.state.taught, kept
             return cast(Baseline, kept)
 
-        return Applied(table, read, baseline, self.protect, self._begin_on)
+        earlier = None
+        if self._earlier is not None:
+            earlier = partial(self._earlier._applied, read={}, confidence=confidence, for_model=for_model)
+        return Applied(table, read, baseline, earlier, self.protect, self._begin_on)
 
     def _begin_on(self, source: Source, dir: Location, rows: Ints) -> "Loop":
-        """Work on another table with these columns, whose first batch is the given rows."""
+        """Work on a table that this work has repaired, whose first batch is the given rows."""
         settings, own = self._job.settings, matching(self.schema.names, source.names)
         target = own.get(str(self.schema.target))
+        model = None if target is None else settings.loss if self._estimator is None else self._estimator
         dayfirst = next((column.dayfirst for column in self.schema.columns if column.dayfirst is not None), None)
-        loop = Loop(
-            source,
-            target,
-            task=target and self.schema.task,
-            model=target and (self._estimator if self._estimator is not None else settings.loss),
-            check=[own[name] for name in settings.check if name in own] if settings.unaudited else None,
-            id=own.get(str(settings.id)),
-            roles={name: self.schema[old].role for old, name in own.items()},
-            seed=settings.seed,
-            dir=dir,
-            read={"dayfirst": dayfirst},
-        )
-        first = Drawn(rows.tolist(), [False] * len(rows), [1.0] * len(rows))
-        loop._journal.append(lambda state: first if len(rows) and not state.position else None)
-        return loop
+
+        def begin(folder: Path) -> None:
+            loop = Loop(
+                source,
+                target,
+                task=target and self.schema.task,
+                model=model,
+                check=[own[name] for name in settings.check if name in own] if settings.unaudited else None,
+                id=own.get(str(settings.id)),
+                roles={name: self.schema[old].role for old, name in own.items()},
+                seed=settings.seed,
+                dir=folder,
+                read={"dayfirst": dayfirst},
+            )
+            first = Drawn(rows.tolist(), [False] * len(rows), [1.0] * len(rows))
+            loop._journal.append(lambda state: first if len(rows) and not state.position else None)
+
+        self.protect(dir)
+        begin_after(self._job, self._journal, Path(dir), begin)
+        return Loop.open(dir, model=model)
+
+    @cached_property
+    def _earlier(self) -> "Loop | None":
+        """The work whose repairs this one's table began with."""
+        return None if (dir := earlier_work(self.dir)) is None else Loop.open(dir)
 
     @cached_property
     def _dropping(self) -> Dropping:

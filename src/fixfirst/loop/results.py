@@ -84,7 +84,6 @@ class Results:
             repairs = Repairs(
                 job.schema, cleaner, None, proposer, self.state.decisions.accepted, confidence, no_patches()
             )
-        repairs = replace(repairs, proposer=partial(_as_later, repairs.proposer, job.source.height))
         columns = tuple(column for column in job.schema.columns if with_target or column.name != target)
         drops, compared = (None, job.schema.features) if for_model else (self.dropping.drops(self.state), columns)
         faults = cache(lambda: {f"learned: {pattern.key}": pattern.sentence for pattern in self.patterns()})
@@ -174,11 +173,6 @@ class _Versions:
 def _check_confidence(confidence: float) -> None:
     if not isinstance(confidence, Real) or not 0 <= confidence <= 1:
         raise WorkError(f"The confidence is a chance, from 0 to 1, such as 0.9; it was {confidence!r}.")
-
-
-def _as_later(proposer: Proposer, height: int, block: Block) -> Proposals:
-    """New rows are numbered on from the reviewed table's end, so that none is taken for one of its rows."""
-    return proposer(block.with_columns(pl.col(ROW) + height)).with_columns(pl.col(ROW) - height)
 
 
 def _without_target(blind: Proposer, whole: Proposer, schema: Schema, block: Block) -> Proposals:
