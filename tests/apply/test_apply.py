@@ -113,6 +113,19 @@ def test_small_shifts_in_a_large_table_and_chance_in_a_small_one_raise_no_alarm(
     assert sum(bool(loop.apply(month(seed, 40)[0]).drift) for seed in range(3, 13)) <= 1
 
 
+def test_what_moves_on_with_time_is_no_drift_and_another_currency_is():
+    def stamped(number, month_name, currency):
+        week = pl.int_range(pl.len()) // 500 + 4 * number
+        stamps = {"month": month_name, "year": 2024 + number, "currency": currency}
+        table = month(number)[1].with_columns(week=week, batch="B" + week.cast(pl.String))
+        return table.with_columns(pl.lit(value).alias(name) for name, value in stamps.items())
+
+    loop = fixfirst.Loop(stamped(0, "December", "EUR"))
+    assert loop.apply(stamped(1, "January", "EUR")).drift == []
+    (finding,) = loop.apply(stamped(1, "January", "USD")).drift
+    assert "currency is 'USD' in 100%" in finding
+
+
 def test_a_repair_whose_premise_has_gone_is_withheld_and_the_others_stand(loop):
     for table in (NEW.with_columns(TRUTH["kg"]), NEW.with_columns(c("kg") * 1000)):
         cleaned = loop.apply(table).cleaned

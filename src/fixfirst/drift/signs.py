@@ -13,6 +13,7 @@ from fixfirst.tables.schema import Column
 
 LEAST_SHARE = 0.02  # of the rows; a smaller change is too small to matter
 SURGE = 3  # times commoner that a value or a format must become; a smaller rise is a change in the mix
+PERIOD = r"(?i)\d+|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 MOST_PAIRED = 40  # columns that are tried for swaps
 
 
@@ -41,13 +42,13 @@ def signs(columns: Sequence[Column], old: Reference, new: View) -> Iterator[Sign
         moves_on = _moves_on(column, old, new)
         if is_ordered(column) and not moves_on:
             yield from _far(column, old, new)
+        if column.role == "category" and not moves_on:
+            yield _unseen(column, old)
         if column.role != "date" and not moves_on:
             yield from _values(column, old, new)
         yield _empty(column)
         if is_ordered(column) and not moves_on:
             yield from _beyond(column, old.span(column), as_given=False)
-        elif column.role == "category" and not moves_on:
-            yield _unseen(column, old)
 
 
 def common(texts: pl.Series) -> pl.DataFrame:
@@ -97,7 +98,7 @@ def _unseen(column: Column, old: Reference) -> Sign:
     def marks(cells: Cells) -> Mask:
         return np.asarray(~among(cells.levels(column), known) & cells.levels(column).is_not_null().to_numpy())
 
-    return Sign((column,), f"{column.name} holds values that are new", marks, surge=SURGE, vague=True)
+    return Sign((column,), f"{column.name} holds values that are new", marks, surge=SURGE, varied=True)
 
 
 def _far(column: Column, old: Reference, new: View) -> Iterator[Sign]:
@@ -139,7 +140,13 @@ def _beyond(column: Column, bounds: tuple[float, float], *, as_given: bool) -> I
 
 
 def _moves_on(column: Column, old: Reference, new: View) -> bool:
-    """A counter, a week's number or a batch's code rose through the reviewed table, and is expected to go on."""
+    """A counter, a week's number or a batch's code rose through the reviewed table, and is expected to go on.
+
+    So is a stamp that is the same in a whole table and names its period, such as "March" or "2024-W05".
+    """
+    stamps = pl.concat([view.raw.levels(column).unique() for view in (old, new)])
+    if len(stamps) == 2 and stamps.str.replace_all(PERIOD, "#").n_unique() == 1:
+        return column.role != "number" or 0 <= new.raw.numbers(column)[0] - old.raw.numbers(column)[0] <= 12
     if column.role == "number":
         before, after = (_known(cells.numbers(column)) for cells in (old.raw, new.raw))
         if len(before) < 2 or not len(after) or (before != before.round()).any() or np.ptp(before) == 0:
@@ -149,7 +156,7 @@ def _moves_on(column: Column, old: Reference, new: View) -> bool:
     if column.role != "category":
         return False
     levels = old.raw.levels(column).drop_nulls()
-    in_runs = levels.n_unique() > 2 and len(levels.rle()) <= 1.1 * levels.n_unique() < len(levels) / 2
+    in_runs = levels.n_unique() > 2 and len(levels.rle()) <= 2 * levels.n_unique() < len(levels) / 2
     return bool(in_runs and among(new.raw.levels(column), levels.unique()).mean() < 0.5)
 
 
