@@ -53,8 +53,9 @@ def _second_key(table: Cells, dependency: Dependency) -> tuple[str, float]:
     rows = np.flatnonzero((table.filled(dependency.key) > 0) & (table.filled(dependency.column) > 0))[: MOST_ROWS // 10]
     keys, values = table.filled(dependency.key)[rows], table.filled(dependency.column)[rows]
     dissent, repeats = _dissent(keys, values)
-    # A column that depends on this one would only tell its faults back to it.
+    # A column that depends on this one would only tell its faults back to it. Another key needs no first one.
     echoes = {d.column for d in table.cached(dependencies) if d.key == dependency.column and d.strength > 0.9}
+    echoes |= {d.key for d in table.cached(dependencies) if d.column == dependency.column and d.strength > 0.8}
     found = []
     for other in _few_levels(table, {*echoes, dependency.key, dependency.column}):
         left, kept = _dissent(refined(keys, [table.filled(other)[rows]])[0], values)

@@ -92,7 +92,7 @@ class Corpus:
         for _ in range(5):  # EM
             share = float(weights @ (share * coded / (share * coded + (1 - share) * spelt)) / (weights.sum() + 1))
         odd = np.bincount(self._owners, logs < math.log(TEXT.surprising), len(weights)) > 0
-        odd |= (others < TEXT.negligible * weights.sum()) & (share > 0.5)
+        odd |= (others < TEXT.closed * weights.sum()) & (share > 0.5)
         return Language(self._keys, counts, dict(masks), share), share * coded + (1 - share) * spelt, odd
 
 

@@ -81,7 +81,12 @@ class Dependencies(Channel):
             values = own[name].encode(training.rows.settled(name))
             votes, places = Votes.count(_groups(key, own, training.rows), values, own[name])
             return Grouping(
-                key, name, own, votes, _answers(key, name, own, checked), table.cached(exceptions, key[0], name)
+                key,
+                name,
+                own,
+                votes,
+                _answers(key, name, own, checked),
+                table.cached(exceptions, key[0], name) if len(key) == 1 else None,
             ), places
 
         groupings: list[Grouping] = []

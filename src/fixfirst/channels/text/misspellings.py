@@ -60,10 +60,11 @@ class Misspellings(CellChannel):
                 fault = self._slip if as_number(text) is None else self._number
                 found[text] = [Candidate(fault, meant, odds, guard) for meant, odds, guard in slips]
         if self._words:
-            words = {text: WORD.findall(text) for text in texts}
+            explained = {text for text, each in found.items() if sum(c.ratio for c in each) > TEXT.strong}
+            words = {text: WORD.findall(text) for text in texts if text not in explained}
             slips_of = self._slips(self._words, list({word: 0 for each in words.values() for word in each}))
             for text, each in words.items():
-                if not slips_of.keys().isdisjoint(each) and sum(c.ratio for c in found.get(text, ())) < TEXT.strong:
+                if not slips_of.keys().isdisjoint(each):
                     # A cell rarely holds two slips, so only its likeliest is proposed. The next step may find another.
                     word = max(each, key=lambda word: sum(slip[1] for slip in slips_of.get(word, ())))
                     found.setdefault(text, []).extend(
@@ -115,10 +116,10 @@ def _spellers(table: Cells, name: str) -> tuple[Speller | None, Speller | None]:
     # Among many numbers or dates, any that is well formed is as good as its neighbours.
     levels = table.schema.target is None and vocabulary.novelty < TEXT.common and len(tally) < MOST_LEVELS
     masks = Counter(map(mask, vocabulary.typical.elements()))
+    regular = {m for m, n in masks.items() if "9" in m and n > TEXT.common * masks.total() and len(tally) > MOST_LEVELS}
     regular = {
-        m for m, n in masks.items() if "9" in m and n > TEXT.negligible * masks.total() and len(tally) > MOST_LEVELS
+        m for m in regular if m.lower() == m.upper() or (role in ("date", "id") and 10 * masks[m] > masks.total())
     }
-    regular = {m for m in regular if role == "date" or m.lower() == m.upper()}
     if role == "number" and not levels:
         regular |= {
             mask(text) for text in tally if (as_number(text) is not None and not text.isalnum()) or text.isdigit()

@@ -72,8 +72,8 @@ class Speller:
 
     def __init__(self, counts: Mapping[str, int], regular: frozenset[str] = frozenset()) -> None:
         self.counts, self.regular, listed = counts, regular, list(counts)
-        self._targets = listed[:MOST_TARGETS]
-        self._exposed = sum(counts[term] for term in self._targets)
+        self._targets = [term for term in listed[:MOST_TARGETS] if counts[term] > 1 or term.isalpha()]
+        self._exposed = sum(counts[term] for term in listed if counts[term] > 1 or term.isalpha()) + 1
         common, rest = listed[: FITTED // 3], listed[FITTED // 3 :]
         some = spread(rest, FITTED - len(common))
         self._alphabet = [char for char, _ in Counter("".join([*common, *some])).most_common(40)]
@@ -198,7 +198,19 @@ class Speller:
             if new := [near for near in new if near.edits[0].kind != "case"]:
                 suspect = found.get(term, Suspect(1, [], language[term]))
                 found[term] = suspect._replace(neighbours=suspect.neighbours + new)
-        return {term: found.get(term) for term in language}
+        model = EditModel(self.edits)
+        return {term: self._pruned(found[term], model) if term in found else None for term in language}
+
+    def _pruned(self, suspect: Suspect, model: EditModel) -> Suspect | None:
+        """Without the neighbours that no answers could make likely, so that later rounds need not weigh them."""
+        odds = self._odds(suspect, model, max(self.rate, TEXT.slip_rate))
+        least = max(*odds, TEXT.negligible) / 1000
+        kept = [
+            near
+            for near, each in zip(suspect.neighbours, odds, strict=True)
+            if each > least or (suspect.cells > 1 and len(near.edits) == 1)
+        ]
+        return suspect._replace(neighbours=kept) if kept else None
 
 
 def _neighbour(meant: str, count: float, typed: str) -> Neighbour:
@@ -220,7 +232,7 @@ def _nearest(terms: Sequence[str], targets: list[str], counts: Mapping[str, int]
     by_length = defaultdict(list)
     for term in terms:
         by_length[len(term)].append(term)
-    if not by_length:
+    if not by_length or not targets:
         return {}
     lengths, sizes = np.array([len(t) for t in targets]), np.array([counts[t] for t in targets])
     found: dict[str, list[str]] = defaultdict(list)
@@ -237,6 +249,7 @@ def _nearest(terms: Sequence[str], targets: list[str], counts: Mapping[str, int]
             fewest = edits[np.arange(len(chunk)), first][:, None]
             # More edits are worth it only for a far commoner term: the nearest may itself be a slip for that.
             close = (edits <= most) & ((edits == fewest) | (cells > 2 * TEXT.rarity * cells[first][:, None]))
+            close &= close.cumsum(axis=1, dtype=np.int16) <= MOST_NEIGHBOURS // fewest.clip(min=1)
             for row, at in zip(*(part.tolist() for part in np.nonzero(close)), strict=True):
                 found[chunk[row]].append(choices[at])
-    return {term: near[:MOST_NEIGHBOURS] for term, near in found.items()}
+    return found

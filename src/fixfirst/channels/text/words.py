@@ -150,7 +150,7 @@ class Accents(WordChannel):
         if self._language is None:
             return {}
         others = [word.replace(LOST, letter, 1) for letter in self._letters]
-        return dict(zip(others, (self._language.probabilities(others) + 1e-300).tolist(), strict=True))
+        return dict(zip(others, np.sqrt(self._language.probabilities(others) + 1e-300).tolist(), strict=True))
 
 
 def _unmarked(value: str, text: str) -> str:

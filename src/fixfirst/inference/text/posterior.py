@@ -147,7 +147,7 @@ class Posterior:
                 if probability > 0.5 and (value == truth or self.proposer.leads(seen, path[0].candidate, truth)):
                     begun[path[0].candidate.fault.key] += 1
                     ended[path[0].candidate.fault.key] += value == truth
-        return replace(self, completeness={key: (ended[key] + 1) / (count + 1) for key, count in begun.items()})
+        return replace(self, completeness={key: (ended[key] + 2) / (count + 2) for key, count in begun.items()})
 
     def repair(self, text: str, from_row: Sequence[Candidate]) -> Repair | None:
         """The likeliest other text of a cell, given the candidates that the rest of its row suggests."""

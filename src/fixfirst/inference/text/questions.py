@@ -5,7 +5,7 @@ text or a group stands for, or whether cells of a shape that nobody has checked 
 it would settle.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from fixfirst.hyperparameters.text import TEXT
 from fixfirst.inference.text.calibration import Calibration, by_stratum
 from fixfirst.inference.text.posterior import Repair
 from fixfirst.inference.text.repairs import TextRepairs
-from fixfirst.inference.text.shapes import MOST_LEVELS, probe_traits, traits, yields
+from fixfirst.inference.text.shapes import MOST_LEVELS, Answered, probe_traits, traits, yields
 from fixfirst.priors.cells import encode
 from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import ROW, Block
@@ -109,10 +109,10 @@ def open_questions(
         shapes, which, shares = probe.cached(probe_traits, table, name)
         checked = np.flatnonzero(answers.checked[name].to_numpy())
         seen = traits(table, name, encode(answers.seen, table.schema[name]).at(checked))
-        wrong = answers.changed(name) & np.array([(row, name) not in foreseen for row in answers.rows.tolist()], bool)
-        missed = Counter(trait for each, miss in zip(seen, wrong[checked], strict=True) if miss for trait in each)
+        cells = zip(seen, answers.changed(name)[checked].tolist(), answers.rows[checked].tolist(), strict=True)
+        answered = [Answered(each, wrong, wrong and (row, name) not in foreseen) for each, wrong, row in cells]
         levels = table.schema[name].role == "category" and len(table.vocabulary(name).tally) < 2 * MOST_LEVELS
-        rates = yields(shares, Counter(trait for each in seen for trait in each), missed, levels=levels)
+        rates = yields(shares, answered, levels=levels)
         left = zip(shapes, np.bincount(which, 1 - mended, len(shapes)).tolist(), strict=True)
         stakes: list[list[Stake]] = [[((name, t), n * rates[t], 1.0) for t in each] for each, n in left]
         builder.add(np.arange(probe.height), which, stakes)

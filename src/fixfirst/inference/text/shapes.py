@@ -6,9 +6,11 @@ A cell has a few *traits*, each shared with other cells: its outline, each punct
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from fixfirst.arrays import Ints
 from fixfirst.hyperparameters.text import TEXT
 from fixfirst.priors.cells import Cells
 from fixfirst.priors.vocabulary import outline
@@ -17,6 +19,12 @@ Trait = tuple[str, str]
 
 MOST_LEVELS = 30
 MAJORITY = 0.7  # the share of a column that makes a trait its usual one
+
+
+class Answered(NamedTuple):
+    traits: tuple[Trait, ...]
+    wrong: bool
+    missed: bool  # wrong, and no repair foresaw it
 
 
 def traits(table: Cells, name: str, texts: Sequence[str]) -> list[tuple[Trait, ...]]:
@@ -42,9 +50,7 @@ def traits(table: Cells, name: str, texts: Sequence[str]) -> list[tuple[Trait, .
     return found
 
 
-def probe_traits(
-    probe: Cells, table: Cells, name: str
-) -> tuple[list[tuple[Trait, ...]], np.ndarray, dict[Trait, float]]:
+def probe_traits(probe: Cells, table: Cells, name: str) -> tuple[list[tuple[Trait, ...]], Ints, dict[Trait, float]]:
     """The distinct sets of traits in a column of the probe, which each row has, and the share with each trait."""
     texts, codes = probe.encoded(name)
     places: dict[tuple[Trait, ...], int] = {}
@@ -55,24 +61,19 @@ def probe_traits(
     return list(places), which, shares
 
 
-def yields(
-    shares: dict[Trait, float], answered: Counter[Trait], missed: Counter[Trait], *, levels: bool
-) -> dict[Trait, float]:
-    """The share of each trait's cells that one more answer would put right.
+def yields(shares: dict[Trait, float], answers: Sequence[Answered], *, levels: bool) -> dict[Trait, float]:
+    """The share of each trait's unrepaired cells that one more answer would put right.
 
-    `missed` counts the corrections that no repair foresaw. `levels`: the column has a few values, of any shape.
+    `levels`: the column has a few values, which may be of any shape.
     """
+    counts, wrong, missed = (Counter(t for a in answers if a[at] for t in a.traits) for at in range(3))
     outlines = sum(kind == "outline" and share > TEXT.common / 5 for (kind, _), share in shares.items())
-    odd = {
-        "outline": TEXT.odd_shape * min(1.5, 7.5 / max(outlines, 1)),
-        "mark": TEXT.odd_shape / 2,
-        "length": TEXT.odd_shape / 2,
-    }
+    odd = {"outline": min(1.5, 7.5 / max(outlines, 1)), "mark": 0.5, "length": 0.5} if wrong or not levels else {}
     found = {}
     for trait, share in shares.items():
-        usual = share > MAJORITY or (levels and not missed)
-        first = TEXT.usual_shape if usual else odd.get(trait[0], TEXT.usual_shape)
+        first = TEXT.odd_shape * odd[trait[0]] if trait[0] in odd and share < MAJORITY else TEXT.usual_shape
         # A correction that taught nothing is worth a second example, and hardly a fourth.
-        wrong, count = missed[trait], answered[trait]
-        found[trait] = first / (1 + count) ** 3 + wrong / max(count, 1) * 0.25**wrong / (1 + count - wrong) ** 2
+        count, again = counts[trait], 0.25 ** max(missed[trait], 1)
+        suspect = count if wrong[trait] == count and share < MAJORITY else missed[trait]
+        found[trait] = first / (1 + count) ** 3 + again * suspect / max(count, 1) / (1 + count - suspect) ** 2
     return found

@@ -54,9 +54,12 @@ class Rewrites(CellChannel):
             tried |= {s: p for s, p in carried.items() if s.harmless or table.cached(trial, name, s)}
             own = {step: priors[step] for step in steps[name]}
             channel = cls(table, name, checked[name], own, {s: p for s, p in tried.items() if s not in own})
+            for step in [step for step in channel._carried if not step.harmless]:
+                if not any(channel._carried_ratio(step, *change) for change in table.cached(trial, name, step)):
+                    del channel._carried[step]
             if training.decided:
                 channel._recall(training)
-            if own or tried or channel._decided:
+            if own or channel._carried or channel._decided:
                 yield channel
 
     def for_texts(self, texts: Sequence[str]) -> dict[str, list[Candidate]]:
@@ -182,7 +185,7 @@ def _range(step: Step, magnitudes: list[float], checked: Checked) -> tuple[float
 
 def _unprompted(table: Cells, name: str) -> list[Step]:
     """The harmless steps that change a text, and those on lists that change only a few of them."""
-    texts = list(table.vocabulary(name).tally)
+    texts = list(table.vocabulary(name).typical)
     lists = sum(any(gap in text for gap in ",;|") for text in table.cached(tried_on, name))
     tidying = [s for s in map(Function, ("distinct", "sort")) if 0 < 4 * len(table.cached(trial, name, s)) < lists]
     return [*(step for step in FUNCTIONS if step.harmless and step.changed(texts)), *tidying]

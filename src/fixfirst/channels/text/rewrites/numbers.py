@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 
 from fixfirst.channels.text.rewrites.steps import Step
@@ -58,6 +58,10 @@ class _Numeric(Step):
     def guard(self, text: str) -> str:
         """The dress to the letter, for "5 kg" and "5 g" are not alike."""
         return re.sub(r"\d+", "9", re.sub(r"(?<=\d),\d{3}(?=,)", "", text.lower()))
+
+    def miswrites(self, text: str) -> bool:
+        number = _read(text, self.style.point, 0, 1)
+        return number is not None and self.style.write(number) != text
 
     def magnitude(self, result: str) -> float | None:
         """On a scale that is logarithmic far from 0."""
@@ -164,6 +168,7 @@ def _amount(parts: list[Decimal], radix: int) -> Decimal | None:
     return reduce(lambda amount, part: amount * radix + part, parts if len(parts) > 1 else [*parts, Decimal(0)])
 
 
+@lru_cache(maxsize=1 << 15)  # each round reads a column's numbers again
 def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
     if len(text) > LONGEST:
         return None
@@ -213,7 +218,7 @@ def _compounds(style: Style, seen: str, truth: Decimal | None) -> Iterator[Compo
         *([int(implied)] if len(parts) == 2 and implied % 1 == 0 and implied % 10 and 1 < implied < 100 else []),
     }
     for radix in sorted(radices | {0}):
-        factors = [Decimal(1), 1 / Decimal(radix)] if radix else []
+        factors = [Decimal(1), 1 / Decimal(radix)][: len(parts)] if radix else []
         factors += [*_FACTORS, *(1 / factor for factor in _FACTORS)] if len(parts) > 1 or not radix else []
         factors += [1 / Decimal(r) for r in _RADICES] if not radix else []
         factors += [implied.normalize()] if not radix and 1 < implied < 100 and implied % 1 == 0 else []

@@ -44,6 +44,10 @@ class Step:
         """Could the result be far off, by a unit or a century? Then the column's range must bear it out."""
         return True
 
+    def miswrites(self, text: str) -> bool:
+        """Would it have written this right text in another way?"""
+        return False
+
     def magnitude(self, result: str) -> float | None:
         """Where a result lies on its column's scale, if it has one."""
         return None
@@ -183,6 +187,10 @@ class Function(Step):
 
     def __call__(self, text: str) -> str:
         return _FUNCTIONS[self.function][0](text)
+
+    def changed(self, texts: Iterable[str]) -> list[str]:
+        function = _FUNCTIONS[self.function][0]
+        return [text for text in texts if function(text) != text]
 
     def guard(self, text: str) -> str:
         if self.function not in CASES:

@@ -5,6 +5,7 @@ corrections, spoil fewest cells known to be right, turn the column's other cells
 the shortest description.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -137,7 +138,11 @@ def synthesise(table: Cells, name: str, checked: Checked) -> dict[Step, bool]:
     def score(step: Step) -> float:
         changes = table.cached(trial, name, step)
         fits = sum((new in tally) + (mask(new) in masks[0]) + (mask(new) in masks[1]) for _, new in changes)
-        return votes[step] - 2 + 2 / (spoilt(step).total() + 1) + TEXT.fit_weight * fits / (len(changes) + 1)
+        mended = sum(
+            outline(new) in checked.outlines and outline(text) not in checked.outlines for text, new in changes
+        )
+        fit = fits / (len(changes) + 1) + math.log2(1 + mended) / 4 - any(map(step.miswrites, right))
+        return votes[step] - 2 + 2 / (spoilt(step).total() + 1) + TEXT.fit_weight * fit
 
     chosen: dict[Step, bool] = {}
     for fix, chains in found.items():
