@@ -27,9 +27,9 @@ class TextHyperparameters:
     weak: float = 0.3
 
     # Calibration.
-    scales: tuple[float, float, float] = (0.01, 1.0, 12.0)  # by which a stratum's likelihood ratios may be off
+    scales: tuple[float, float, float] = (0.05, 1.0, 5.0)  # by which a stratum's likelihood ratios may be off
     shares: tuple[float, ...] = (0.15, 0.5, 0.8)  # of its cells, that a partial fault may strike
-    universal: float = 0.6  # the probability that a fault holds in every stratum, if it is not partial
+    universal: float = 0.7  # the probability that a fault holds in every stratum, if it is not partial
     leak: float = 0.02  # the probability that a stratum departs from its family
     fluke: float = 0.005  # an answer agrees with a candidate of a fault that is not there
     oversight: float = 0.03  # a reviewer leaves a fault in, or mistypes its repair
@@ -54,7 +54,7 @@ class TextHyperparameters:
     table_slips: float = 25.0  # what the table's own slips weigh in the edit channel, beside those of the answers
     siblings: tuple[float, float] = (0.03, 0.15)  # real values per real value that differ in a letter; in a digit
     sibling_decay: float = 0.05  # how much rarer siblings get with each further edit
-    new_word: float = 0.03  # how far the language is believed on a word that the column lacks
+    new_word: float = 0.01  # how far the language is believed on a word that the column lacks
     rarity: float = 10.0  # a text is a variant of another only if that is this many times as common
 
     # Formats.
