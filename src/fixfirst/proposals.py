@@ -6,6 +6,9 @@ import polars as pl
 
 from fixfirst.tables.schema import ROW
 
+DEFAULT_CONFIDENCE = 0.9  # from which a repair is made
+ACCEPTED_CONFIDENCE = 0.5  # accepting a pattern vouches for the fault; a repair must still be likelier than not
+
 # One line per doubtful cell, for its likeliest repair.
 PROPOSAL = pl.Schema(
     {

@@ -7,7 +7,7 @@ from scipy import stats
 
 from fixfirst.answers import Answers
 from fixfirst.arrays import lottery
-from fixfirst.audit.draws import Audit, Draw, draw_by_lot
+from fixfirst.audit.draws import Audit, Draw, priority_sample
 
 HEIGHT = 400
 ROWS = np.arange(HEIGHT)
@@ -20,7 +20,7 @@ def audit_of(seed, sizes, answered=lambda rows: rows >= 0):
     left, draws = ROWS, []
     for number, size in enumerate(sizes):
         picked, left = left[-5:], left[:-5]
-        at, chances = draw_by_lot(APPEAL[left], lottery(seed, f"lot {number}", left), size)
+        at, chances = priority_sample(APPEAL[left], lottery(seed, f"lot {number}", left), size)
         draws.append(Draw(number, np.r_[picked, left[at]], np.arange(5 + size) >= 5, np.r_[np.ones(5), chances]))
         left = np.delete(left, at)
     rows = np.concatenate([draw.rows for draw in draws])
@@ -43,7 +43,7 @@ def test_priority_sampling_gives_every_row_a_mean_weight_of_one():
     appeal, lotteries = np.array([1, 1, 2, 2, 3, 5, 8, 40.0]), 8000
     weights = np.zeros((lotteries, len(appeal)))
     for seed in range(lotteries):
-        at, chances = draw_by_lot(appeal, lottery(seed, "lot", ROWS[:8]), 4)
+        at, chances = priority_sample(appeal, lottery(seed, "lot", ROWS[:8]), 4)
         weights[seed, at] = 1 / chances
     assert (np.abs(weights.mean(axis=0) - 1) <= 3.5 * weights.std(axis=0) / np.sqrt(lotteries)).all()
 

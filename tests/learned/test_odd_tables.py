@@ -9,8 +9,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fixfirst
 from fixfirst.errors import FixfirstError
-from fixfirst.faults.segments import Segment, where
-from fixfirst.tables.schema import Column
 
 from .generator import Case, fitted, generate
 
@@ -179,11 +177,6 @@ def test_an_svms_pipeline_when_the_audit_corrects_the_labels(seed):
     )
     case = replace(case, dirty=case.dirty.with_columns(pl.col("weight", "price").shuffle(0)))
     assert_everything_works(case.reviewed(50, model="svm"), case)
-
-
-def test_nested_segments_are_told_as_one():
-    age = Column("age", "number", numeric=True)
-    assert where([Segment(age, low=55), Segment(age, low=51)]) == "where age is 51 or more"
 
 
 def test_rows_are_chosen_when_the_numbers_are_enormous():

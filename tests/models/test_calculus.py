@@ -57,10 +57,11 @@ def test_curvature_inverts_the_hessian(design, problem):
     curvature = Curvature.of(design, loss, coef, y, weights, penalties)
     gradient = at(coef)[1]
     newton = np.linalg.solve(hessian, gradient.ravel()).reshape(coef.shape)
-    white = curvature.whiten(gradient)[0]
     assert curvature.solve(gradient) == pytest.approx(newton, abs=1e-5)
-    assert white @ white == pytest.approx(np.vdot(gradient, newton), rel=1e-5)
-    assert curvature.unwhiten(white, coef.shape) == pytest.approx(newton, abs=1e-5)
+    derivatives = loss.at(design.times(coef), y)[1]
+    total = design.sums(derivatives * weights[:, None]).ravel()
+    inner = curvature.inner_products(design, derivatives, sparse.csr_array(weights[None]))
+    assert inner.item() == pytest.approx(total @ np.linalg.solve(hessian, total), rel=1e-4)
 
 
 @pytest.mark.parametrize("distance", [0, 30])

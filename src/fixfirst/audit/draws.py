@@ -1,6 +1,6 @@
 """Drawing rows by lot, and what each answer then stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ class Draw:
     chances: Floats  # of being drawn in this round, among the rows not handed out before; 1 for a picked row
 
 
-def draw_by_lot(appeal: Floats, tickets: Floats, size: int) -> tuple[Ints, Floats]:
+def priority_sample(appeal: Floats, tickets: Floats, size: int) -> tuple[Ints, Floats]:
     """Positions of `size` rows, drawn in proportion to `appeal`, and the chance that each had.
 
     Priority sampling (Duffield, Lund and Thorup, 2007): take the rows with the largest appeal / ticket. With t the
@@ -32,6 +32,12 @@ def draw_by_lot(appeal: Floats, tickets: Floats, size: int) -> tuple[Ints, Float
     top = np.argpartition(-priority, size)[: size + 1]
     top = top[np.argsort(-priority[top], kind="stable")]
     return top[:size], np.minimum(1.0, appeal[top[:size]] / priority[top[size]])
+
+
+def settled(answers: Answers, columns: Iterable[str]) -> Mask:
+    """The answers that leave nothing open in these columns."""
+    checked = [answers.checked[name].to_numpy() for name in columns]
+    return np.asarray(np.all([answers.said("ok"), *checked], axis=0) | answers.said("drop"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,113 +1,70 @@
-"""How much cleaning could still gain, and whether to stop.
+"""The advice: whether to go on, and why, in a reviewer's words."""
 
-At the fitted model the repaired table's gradient is zero. The clean table's is d, the sum over rows of (true gradient -
-repaired gradient), and a Newton step from it would gain d' H^-1 d / 2. The audit estimates d; leaving out each row's
-product with itself takes the audit's own noise out of the square.
-"""
-
-from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from fixfirst.arrays import Floats
-from fixfirst.audit.quality import Estimate
-from fixfirst.audit.trial import Encoded, Trial
-from fixfirst.models.curvature import Curvature
+from fixfirst.audit.draws import Audit
+from fixfirst.audit.gain import Gain
+from fixfirst.hyperparameters.values import VALUES
 from fixfirst.status import Status
 
-WORTHWHILE = 0.02  # of the loss
-Z_STOP = 1.28  # stop when nine chances in ten say that less than that is left
-FEWEST_ROWS = 300  # with fewer, a fault in one row of a hundred is too easily missed
-MOST_UNSETTLED = 0.1
+NEXT = 100  # rows, for which `next_gain` is given
 RECENT_PICKS, SURPRISES = 20, 3
-GRADIENT_CELLS = 4_000_000  # rows times coefficients; past it, only the rows that differ most are used
+WORTH_ASKING = 2.0  # cells that the best row's answer must be expected to settle
 
 
-def gradient_gaps(trial: Trial, coef: Floats, curvature: Curvature) -> Floats:
-    """Per audit row that differs, (true - repaired gradient) times the rows it stands for, in the metric of H^-1."""
-    slopes = [trial.loss.at(part.design.times(coef), part.y)[1] for part in (trial.true, trial.unseen)]
-    parts = list(zip((trial.true, trial.unseen), slopes, (1, -1), strict=True))
-    signature = sum(
-        sign * part.by_row(slope * part.design.squares()[:, None], trial.count) for part, slope, sign in parts
+def _amount(gain: float, metric: str) -> str:
+    if "accuracy" in metric:
+        return f"{100 * gain:.1f} points" if gain >= 0.0005 else "under 0.1 points"
+    return (
+        f"{gain:.2g}" if gain >= 0.001 or metric not in ("R2", "F1", "ROC AUC", "average precision") else "under 0.001"
     )
-    sizes = np.abs(signature).sum(axis=1) * trial.beyond
-    rows = np.argsort(-sizes, kind="stable")[: min(int((sizes > 1e-9).sum()), GRADIENT_CELLS // coef.size)]
-
-    def gradients(part: Encoded, slope: Floats) -> Floats:
-        some = np.flatnonzero(np.isin(part.of, rows))
-        part, features = part.take(some), part.design.take(some).to_numpy()
-        return np.stack([part.by_row(features * s[:, None], trial.count)[rows] for s in slope[some].T], axis=2)
-
-    gaps = gradients(trial.true, slopes[0]) - gradients(trial.unseen, slopes[1])
-    return curvature.whiten(gaps) * trial.beyond[rows, None] if len(rows) else np.zeros((1, coef.size))
 
 
-def gain_left(gaps: Floats) -> Estimate:
-    """In the units of the summed loss that H belongs to. The margin is one standard deviation."""
-    products = gaps @ gaps.T
-    own = products.diagonal().copy()
-    np.fill_diagonal(products, 0)
-    with_others = products.sum(axis=1)
-    noise = (products**2).sum() / 2
-    # The variance of a U-statistic has a second part where d is not zero; one more row like the others is allowed for.
-    variance = noise + max((with_others**2).sum() - 2 * noise, 0) + (np.median(own) / 2) ** 2
-    return Estimate(float(products.sum() / 2), float(np.sqrt(variance)))
+def _cells(status: Status) -> str:
+    low, high = status.wrong_cells_interval or (0, 0)
+    return f"About {status.wrong_cells:,.0f} wrong cells are left ({low:,.0f} to {high:,.0f})."
 
 
-def flatness(trial: Trial, coef: Floats, step: Floats) -> float:
-    """The clean table's curvature along a step, as a share of the repaired table's. Noise that is left in a column
-    adds curvature, which would make the gain along it look small."""
-    bends = []
-    for part in (trial.true, trial.unseen):
-        along = trial.loss.curvature(part.design.times(coef), part.y) * part.design.times(step) ** 2
-        bends.append(trial.audit.weights @ part.by_row(along.sum(axis=1), trial.count))
-    return float(np.clip(bends[0] / bends[1], 0.1, 1)) if bends[1] > 0 else 1.0
-
-
-def remaining(trial: Trial, coef: Floats, curvature: Curvature, sampled: float) -> Estimate:
-    """In loss summed over the table. H is a sum over the share of it that was `sampled`."""
-    gaps = gradient_gaps(trial, coef, curvature) * np.sqrt(sampled)
-    left, flat = gain_left(gaps), flatness(trial, coef, curvature.unwhiten(gaps.sum(axis=0), coef.shape))
-    return Estimate(left.value / flat, left.margin / flat)
-
-
-def advise(status: Status, trial: Trial, gain: Estimate, surprises: int) -> Status:
-    """`gain` is a share of the loss. `surprises` counts recent picked rows that were wrong in ways not foreseen."""
-    value, audit = float(np.clip(gain.value, 0, 1)), trial.audit
-    upper, reviewed = value + Z_STOP * gain.margin, int((audit.weights > 0).sum())
-    interval = (float(np.clip(gain.value - 1.96 * gain.margin, 0, value)), min(value + 1.96 * gain.margin, 1.0))
-    stop = False
-    if audit.unsettled > MOST_UNSETTLED:
+def for_model(status: Status, gain: Gain, audit: Audit, surprises: int, height: int) -> Status:
+    """`status` has its figures. `surprises` counts recent picked rows that were far from what was imputed."""
+    reviewed, metric = int((audit.weights > 0).sum()), str(status.metric)
+    rows, stop = min(NEXT, height - reviewed), False
+    whole, soon = (_amount(each or 0.0, metric) for each in (status.score_gain, status.next_gain))
+    if audit.unsettled > VALUES.most_unsettled:
         reason = (
             f"Go on: {audit.unsettled:.0%} of the audit was skipped, only partly checked or not returned, and those "
             "rows may be unlike the rest. Answer the rows drawn by lot, the ones that look right too."
         )
     elif surprises >= SURPRISES:
         reason = f"Go on: {surprises} of the last {RECENT_PICKS} rows picked had faults that were not foreseen."
-    elif value >= WORTHWHILE:
-        reason = f"Go on: cleaning could still remove about {value:.0%} of the loss."
-    elif not upper < WORTHWHILE:
-        reason = f"Go on: too few rows yet to rule out a gain of up to {interval[1]:.1%} of the loss."
-    elif reviewed < FEWEST_ROWS:
-        reason = f"Go on to {FEWEST_ROWS} rows: little seems left to gain, but a rarer fault could still be hiding."
+    elif gain.value >= VALUES.worthwhile:
+        reason = (
+            f"Go on: cleaning every row should improve the {metric} by {whole}, and the next {rows} rows by {soon}."
+        )
+    elif gain.bound(reviewed) >= VALUES.worthwhile:
+        reason = f"Go on: the next {rows} rows should improve the {metric} by {soon}, and more is not ruled out yet."
+    elif reviewed < VALUES.fewest_reviewed:
+        goal = "the last row" if height <= VALUES.fewest_reviewed else f"{VALUES.fewest_reviewed} rows"
+        reason = f"Go on to {goal}: little seems left to gain, but a rarer fault could still be hiding."
     else:
         stop, reason = (
             True,
-            f"Cleaning more rows will not help this model: less than {WORTHWHILE:.0%} of its loss is left to gain.",
+            f"Cleaning more rows will not help this model: all of them would improve the {metric} by {whole}.",
         )
-    return replace(status, remaining_gain=value, remaining_gain_interval=interval, should_stop=stop, reason=reason)
+        if (status.wrong_cells_interval or (0, 0))[0] >= 1:
+            reason += f" The table itself is not clean yet. {_cells(status)}"
+    return replace(status, should_stop=stop, reason=reason)
 
 
-def surprises(trial: Trial, coefs: Sequence[Floats]) -> int:
-    """How many of the latest picked rows had a loss far from any that the repairs foresaw.
-
-    Gross faults that are left inflate H, and that blinds the estimate of the gain. Picked rows are where they show.
-    """
-    true, unseen = (trial.loss.at(part.scores(coefs), part.y)[0] for part in (trial.true, trial.unseen))
-    usual = np.average(true, weights=trial.true.weights * trial.audit.weights[trial.true.of] + 1e-12)
-    sizes = [part.by_row(part.design.squares(), trial.count) for part in (trial.true, trial.unseen)]
-    foreseen = trial.unseen.by_row(unseen, trial.count)
-    wrong = foreseen - trial.true.by_row(true, trial.count) > np.maximum(5 * usual, 0.75 * foreseen)
-    picked = (trial.audit.weights > 0) & ~trial.audit.by_lot
-    return int((wrong | (sizes[1] > 10 * sizes[0] + 1e-9) & (sizes[0] > 0))[picked][-RECENT_PICKS:].sum())
+def for_table(status: Status, cells: int, best_answer: float) -> Status:
+    """With no target. `best_answer` is how many of the table's cells the best row's answer is expected to settle."""
+    count = _cells(status)
+    if status.audited < 2 * VALUES.fewest_audited:
+        stop, advice = False, f"Go on: only {status.audited} rows drawn by lot have been checked."
+    elif (status.wrong_cells_interval or (0, 0))[1] <= VALUES.clean_enough * cells:
+        stop, advice = True, f"That is under one cell in {1 / VALUES.clean_enough:,.0f}."
+    elif best_answer < WORTH_ASKING:
+        stop, advice = True, "No pattern is left to learn: each further answer would mend only its own row."
+    else:
+        stop, advice = False, f"Go on: the next answer may settle about {best_answer:,.0f} cells."
+    return replace(status, should_stop=stop, reason=f"{count} {advice}")

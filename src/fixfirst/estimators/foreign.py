@@ -17,8 +17,7 @@ from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import WorkError
 from fixfirst.estimators.frames import Presentation, as_array
 from fixfirst.models.encoder import Encoder
-from fixfirst.strategies.base import WEIGHT
-from fixfirst.tables.schema import ROW, Block
+from fixfirst.tables.schema import ROW, WEIGHT, Block
 
 DENSE_CELLS = 50_000_000  # 400 MB; a larger design stays sparse if the estimator allows
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fixfirst.strategies.base import WEIGHT
 from fixfirst.tables.cells import text_cells, typed
 from fixfirst.tables.edits import widened
 from fixfirst.tables.names import matching
 from fixfirst.tables.pandas_frames import from_pandas
-from fixfirst.tables.schema import Block, Column, Schema
+from fixfirst.tables.schema import WEIGHT, Block, Column, Schema
 from fixfirst.tables.source import Source
 
 

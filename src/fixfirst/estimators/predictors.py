@@ -16,11 +16,10 @@ from fixfirst.estimators.foreign import fit_foreign
 from fixfirst.estimators.frames import Presentation, as_array
 from fixfirst.estimators.inputs import as_table, is_table
 from fixfirst.models.linear import LinearModel
-from fixfirst.strategies.base import WEIGHT
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import as_block
 from fixfirst.tables.roles import infer_schema
-from fixfirst.tables.schema import ANSWER, Block, Column, Schema, Task
+from fixfirst.tables.schema import ANSWER, WEIGHT, Block, Column, Schema, Task
 from fixfirst.tables.source import Source
 
 LABEL = ANSWER  # the name of y among the columns of X, none of which can be called this

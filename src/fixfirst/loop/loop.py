@@ -22,12 +22,13 @@ from fixfirst.loop.applying import Applied, DriftWarning
 from fixfirst.loop.arrivals import Baseline
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
-from fixfirst.loop.repairs import DEFAULT_CONFIDENCE, list_changes
+from fixfirst.loop.repairs import list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.reviewing import Reviewing
 from fixfirst.loop.settings import loss_for, names, own_estimator
 from fixfirst.loop.succession import begin_after, earlier_work
 from fixfirst.patterns import Pattern
+from fixfirst.proposals import DEFAULT_CONFIDENCE
 from fixfirst.status import Status
 from fixfirst.tables.addresses import with_table
 from fixfirst.tables.cells import text_cells

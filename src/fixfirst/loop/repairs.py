@@ -9,15 +9,13 @@ import polars as pl
 from fixfirst.journal.standing import Standing
 from fixfirst.journal.state import State
 from fixfirst.loop.job import Job, rule_patches
-from fixfirst.proposals import PROPOSAL, Proposals
+from fixfirst.proposals import ACCEPTED_CONFIDENCE, PROPOSAL, Proposals
 from fixfirst.tables.patches import PATCH, Patches, patched, with_old
 from fixfirst.tables.schema import ROW, Block, Schema
 
 if TYPE_CHECKING:
     from fixfirst.rules.cleaner import Cleaner
 
-DEFAULT_CONFIDENCE = 0.9
-ACCEPTED_CONFIDENCE = 0.5  # accepting a pattern vouches for the fault; a repair must still be likelier than not
 CELL = [ROW, "column"]
 
 

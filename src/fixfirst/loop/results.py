@@ -15,12 +15,11 @@ from fixfirst.loop.arrivals import Baseline
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
-from fixfirst.loop.repairs import CELL, DEFAULT_CONFIDENCE, Repairs, answer_patches
+from fixfirst.loop.repairs import CELL, Repairs, answer_patches
 from fixfirst.patterns import Pattern
-from fixfirst.proposals import Proposals
-from fixfirst.strategies.base import WEIGHT
+from fixfirst.proposals import DEFAULT_CONFIDENCE, Proposals
 from fixfirst.tables.patches import Patches, no_patches, patched
-from fixfirst.tables.schema import ROW, Block, Schema
+from fixfirst.tables.schema import ROW, WEIGHT, Block, Schema
 
 if TYPE_CHECKING:
     from fixfirst.estimators.repairer import Repairer

@@ -1,4 +1,4 @@
-"""A fitted linear model on a table's own columns."""
+"""A fitted generalised additive model, linear in its coefficients, on a table's own columns."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from fixfirst.arrays import Floats
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.losses import Loss, loss_named
-from fixfirst.models.solver import PENALTY, minimise
+from fixfirst.models.selection import select
+from fixfirst.models.solver import minimise
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Block, Schema
 
@@ -19,16 +20,15 @@ class LinearModel:
     coef: Floats  # one row per name in `encoder.names`, one column per output
 
     @classmethod
-    def fit(
-        cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None, penalty: float = PENALTY
-    ) -> "LinearModel":
-        """Rows without a target are left out."""
+    def fit(cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None) -> "LinearModel":
+        """The default model, with its terms and penalties chosen from the data. Rows without a target are left out."""
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights
         encoder = Encoder.fit(values, schema, weights)
-        y, known = encoder.targets(values)
-        coef, _ = minimise(encoder.design(values), loss_named(kind, len(encoder.classes)), y, weights * known, penalty)
-        return cls(encoder, kind, coef)
+        (y, known), loss = encoder.targets(values), loss_named(kind, len(encoder.classes))
+        chosen = select(encoder, values, loss, y, weights * known)
+        coef, _ = minimise(chosen.encoder.design(values), loss, y, weights * known, chosen.penalties, chosen.start)
+        return cls(chosen.encoder, kind, coef)
 
     @property
     def loss(self) -> Loss:
@@ -39,5 +39,5 @@ class LinearModel:
         return self.encoder.design(table).times(self.coef)
 
     def predict(self, table: Block | Values) -> Floats:
-        """The chances of `encoder.classes`, a column each; for regression, the value in one column."""
+        """The probabilities of `encoder.classes`, a column each; for regression, the value in one column."""
         return self.loss.predict(self.scores(table))

@@ -1,4 +1,4 @@
-"""Convex losses of the linear predictor eta. Arrays are rows by outputs; a target may be a chance between 0 and 1."""
+"""Convex losses of the linear predictor eta. Arrays are rows by outputs; a target may be a probability."""
 
 from typing import Protocol
 
@@ -15,7 +15,7 @@ class Loss(Protocol):
         """The second derivative in each output."""
 
     def predict(self, eta: Floats) -> Floats:
-        """The chance of each class, or the value in one column."""
+        """The probability of each class, or the value in one column."""
 
 
 class Squared:
@@ -33,8 +33,8 @@ class Squared:
 
 
 def sigmoid(eta: Floats) -> Floats:
-    chances: Floats = 1 / (1 + np.exp(-np.maximum(eta, -700)))
-    return chances
+    probabilities: Floats = 1 / (1 + np.exp(-np.maximum(eta, -700)))
+    return probabilities
 
 
 class Logistic:
@@ -42,16 +42,16 @@ class Logistic:
 
     def at(self, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
         small = np.exp(-np.abs(eta))
-        chance = np.where(eta > 0, 1, small) / (1 + small)
-        return (np.maximum(eta, 0) + np.log1p(small) - y * eta)[:, 0], chance - y
+        p = np.where(eta > 0, 1, small) / (1 + small)
+        return (np.maximum(eta, 0) + np.log1p(small) - y * eta)[:, 0], p - y
 
     def curvature(self, eta: Floats, y: Floats) -> Floats:
-        chance = sigmoid(eta)
-        return chance * (1 - chance)
+        p = sigmoid(eta)
+        return p * (1 - p)
 
     def predict(self, eta: Floats) -> Floats:
-        chance = sigmoid(eta)
-        return np.hstack([1 - chance, chance])
+        p = sigmoid(eta)
+        return np.hstack([1 - p, p])
 
 
 class Softmax:
@@ -64,13 +64,13 @@ class Softmax:
         return np.log(total) - np.einsum("ik,ik->i", y, shifted), odds / total[:, None] - y
 
     def curvature(self, eta: Floats, y: Floats) -> Floats:
-        chances = self.predict(eta)
-        return chances * (1 - chances)
+        probabilities = self.predict(eta)
+        return probabilities * (1 - probabilities)
 
     def predict(self, eta: Floats) -> Floats:
         odds = np.exp(eta - eta.max(axis=1, keepdims=True))
-        chances: Floats = odds / (odds @ np.ones(eta.shape[1]))[:, None]
-        return chances
+        probabilities: Floats = odds / (odds @ np.ones(eta.shape[1]))[:, None]
+        return probabilities
 
 
 class SquaredHinge:
@@ -85,8 +85,12 @@ class SquaredHinge:
 
     def predict(self, eta: Floats) -> Floats:
         # The loss is least at eta = 2p - 1. Beyond the margin it says nothing of p, so certainty is capped.
-        chances = np.clip((eta + 1) / 2, 0.01, 0.99)
-        return np.hstack([1 - chances, chances]) if eta.shape[1] == 1 else chances / chances.sum(axis=1, keepdims=True)
+        probabilities = np.clip((eta + 1) / 2, 0.01, 0.99)
+        return (
+            np.hstack([1 - probabilities, probabilities])
+            if eta.shape[1] == 1
+            else probabilities / probabilities.sum(axis=1, keepdims=True)
+        )
 
 
 def loss_named(name: str, classes: int) -> Loss:

@@ -1,4 +1,4 @@
-"""Minimise  sum_i w_i loss(x_i coef, y_i) + penalty |coef|^2 / 2,  the intercept left free."""
+"""Minimise  sum_i w_i loss(x_i coef, y_i) + sum_j penalty_j coef_j^2 / 2,  the intercept left free."""
 
 from collections.abc import Callable
 
@@ -18,16 +18,18 @@ ROUGH_ROWS, ROUGH_STEPS = 10_000, 10
 Objective = Callable[[Floats], tuple[float, Floats]]
 
 
-def ridge(width: int, penalty: float = PENALTY) -> Floats:
+def ridge(width: int, penalty: float | Floats = PENALTY) -> Floats:
     """The penalty on each coefficient. The trace of one on the intercept keeps a class with no rows finite."""
-    return np.concatenate([[1e-6], np.full(width - 1, penalty)])
+    return np.concatenate([[1e-6], np.broadcast_to(penalty, width)[1:]])
 
 
 def objective(design: Design, loss: Loss, y: Floats, weights: Floats, penalties: Floats) -> Objective:
     def at(coef: Floats) -> tuple[float, Floats]:
-        losses, slopes = loss.at(design.times(coef), y)
-        pull = penalties[:, None] * coef
-        return float(weights @ losses + np.vdot(pull, coef) / 2), design.sums(slopes * weights[:, None]) + pull
+        losses, derivatives = loss.at(design.times(coef), y)
+        shrinkage = penalties[:, None] * coef
+        return float(weights @ losses + np.vdot(shrinkage, coef) / 2), design.sums(
+            derivatives * weights[:, None]
+        ) + shrinkage
 
     return at
 
@@ -40,12 +42,12 @@ def descend(
     history: list[tuple[Floats, Floats, float]] = []
     for _ in range(steps):
         direction, shares = gradient, []
-        for moved, turned, bend in reversed(history):
-            shares.append(np.vdot(moved, direction) / bend)
+        for moved, turned, product in reversed(history):
+            shares.append(np.vdot(moved, direction) / product)
             direction = direction - shares[-1] * turned
         direction = newton(direction)
-        for (moved, turned, bend), share in zip(history, reversed(shares), strict=True):
-            direction = direction + (share - np.vdot(turned, direction) / bend) * moved
+        for (moved, turned, product), share in zip(history, reversed(shares), strict=True):
+            direction = direction + (share - np.vdot(turned, direction) / product) * moved
         gain, length = float(np.vdot(gradient, direction)), 1.0
         if gain <= 2 * tolerance * abs(value):
             return point, True
@@ -55,8 +57,8 @@ def descend(
             if length < 1e-12:
                 return point, True
         moved, turned = -length * direction, tried[1] - gradient
-        if (bend := float(np.vdot(moved, turned))) > 0:
-            history = [*history[-15:], (moved, turned, bend)]
+        if (product := float(np.vdot(moved, turned))) > 0:
+            history = [*history[-15:], (moved, turned, product)]
         point, (value, gradient) = point + moved, tried
     return point, False
 
@@ -66,7 +68,7 @@ def minimise(
     loss: Loss,
     y: Floats,
     weights: Floats,
-    penalty: float = PENALTY,
+    penalty: float | Floats = PENALTY,
     start: Floats | None = None,
     tolerance: float = TOLERANCE,
 ) -> tuple[Floats, Curvature]:
@@ -75,7 +77,7 @@ def minimise(
     coef = _rough(design, loss, y, weights, penalties) if start is None else start
     at = objective(design, loss, y, weights, penalties)
     # A Hessian costs about as many steps as a row has entries, so a wide table makes each one last longer.
-    steps = STEPS_PER_HESSIAN + (design.dense.size + design.sparse.nnz) // max(2 * len(design), 1)
+    steps = STEPS_PER_HESSIAN + (design.dense.size + design.sparse.nnz) // max(2 * len(design), 1) + design.wide // 50
     for attempt in range(MAX_HESSIANS):
         curvature = Curvature.of(design, loss, coef, y, weights, penalties)
         coef, done = descend(at, coef, curvature.solve, steps * (1 + attempt // 2), tolerance)
@@ -90,7 +92,7 @@ def _rough(design: Design, loss: Loss, y: Floats, weights: Floats, penalties: Fl
         return np.zeros((design.width, 1))
     if (stride := len(design) // max(ROUGH_ROWS, 20 * design.width * y.shape[1])) > 2:
         some = slice(None, None, stride)
-        return minimise(design.take(some), loss, y[some], weights[some], penalties[-1], tolerance=1e-5)[0]
+        return minimise(design.take(some), loss, y[some], weights[some], penalties / stride, tolerance=1e-5)[0]
     at, zero = objective(design, loss, y, weights, penalties), np.zeros((design.width, y.shape[1]))
     diagonal = (design.column_squares(weights) / 4 + penalties)[:, None] + 1e-9
     return descend(at, zero, lambda v: v / diagonal, ROUGH_STEPS, 1e-4)[0]

@@ -14,6 +14,7 @@ from fixfirst.tables.schema import ROW, Block, Column
 
 DAY = 86_400_000  # milliseconds
 MISSING = -1
+LARGEST = 1e100  # a larger number counts as missing, since its square would overflow
 
 Array = NDArray[Any]
 
@@ -62,7 +63,8 @@ class Values:
         found = {}
         for column in present:
             if column.name in parsed.columns:
-                arrays[column.name] = parsed[column.name].to_numpy()
+                numbers = parsed[column.name].to_numpy()
+                arrays[column.name] = np.where(np.abs(numbers) <= LARGEST, numbers, np.nan)
             else:
                 arrays[column.name], found[column.name] = _coded(block, column, (levels or {}).get(column.name))
         return cls(block[ROW].to_numpy() if ROW in block.columns else np.arange(block.height), arrays, found)
@@ -72,6 +74,13 @@ class Values:
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
+
+    def get(self, name: str) -> Array:
+        """A column as floats, or as strings with None where it is empty."""
+        if name not in self.levels:
+            return self[name]
+        codes, at = np.unique(self[name], return_inverse=True)
+        return np.array([None if code == MISSING else self.levels[name][code] for code in codes.tolist()], object)[at]
 
     def codes(self, name: str) -> Mapping[str, int]:
         if name not in self._codes:

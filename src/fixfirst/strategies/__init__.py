@@ -15,8 +15,7 @@ from fixfirst.errors import WorkError
 if TYPE_CHECKING:
     from fixfirst.strategies.activeclean import ActiveClean, ActiveCleanDetector, ActiveCleanGradient, Dirtiness
     from fixfirst.strategies.base import Strategy
-    from fixfirst.strategies.learned import Learned
-    from fixfirst.strategies.tidying import Tidying
+    from fixfirst.strategies.learned import Learned, Tidying
 
 __all__ = [
     "NAMES",
@@ -34,7 +33,7 @@ __all__ = [
 
 _HOMES = {
     "learned": ("learned", "Learned"),
-    "tidying": ("tidying", "Tidying"),
+    "tidying": ("learned", "Tidying"),
     "dirtiness": ("activeclean", "Dirtiness"),
     "activeclean": ("activeclean", "ActiveClean"),
     "activeclean-detector": ("activeclean", "ActiveCleanDetector"),

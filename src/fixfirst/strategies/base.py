@@ -5,7 +5,7 @@ restores the exact earlier state, and nothing that is learned has to be stored. 
 save time, never to change them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -20,9 +20,8 @@ from fixfirst.status import Status
 from fixfirst.tables.schema import Block, Schema
 
 if TYPE_CHECKING:
+    from fixfirst.channels.base import Channel
     from fixfirst.rules.cleaner import Cleaner
-
-WEIGHT = "_weight"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,7 @@ class Work:
     loss: str  # "logistic", "svm" or "linear"
     check: tuple[str, ...]  # the columns that the reviewer can verify
     seed: int
+    channels: Sequence["Channel"] = ()  # the user's own
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from fixfirst.tables.vectors import VECTOR, read_vectors, spell_vectors
 
 ROW = "_row"
 ANSWER = "_answer"
+WEIGHT = "_weight"  # of a row to train on
 
 Block: TypeAlias = pl.DataFrame
 Role = Literal["number", "category", "date", "text", "vector", "id", "ignored"]

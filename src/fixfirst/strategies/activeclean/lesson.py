@@ -10,7 +10,7 @@ import polars as pl
 from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.audit.draws import Draw
-from fixfirst.audit.trial import FOLDS, fold_of
+from fixfirst.audit.folds import FOLDS, fold_of
 from fixfirst.models.encoder import Encoder
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.losses import loss_named
@@ -25,8 +25,8 @@ from fixfirst.strategies.activeclean.rounds import Settings, Start
 from fixfirst.strategies.activeclean.sampling import Request, Sampler
 from fixfirst.strategies.activeclean.standing import NO_AUDIT, advised, quality
 from fixfirst.strategies.activeclean.update import Rows
-from fixfirst.strategies.base import WEIGHT, Ledger, Work
-from fixfirst.tables.schema import ROW, Block
+from fixfirst.strategies.base import Ledger, Work
+from fixfirst.tables.schema import ROW, WEIGHT, Block
 
 BATCH_SIZES = (25, 200, 20_000)  # the least and the most for a first batch, and the most for any
 GROWTH = 0.25

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask, lottery
-from fixfirst.audit.draws import Draw, draw_by_lot
+from fixfirst.audit.draws import Draw, priority_sample
 from fixfirst.strategies.activeclean.rounds import Round, Start
 from fixfirst.tables.schema import ROW, Block
 
@@ -67,7 +67,7 @@ def _contenders(block: Block, state: tuple[Callable[[Block], Floats], Request]) 
 def lot(start: Start, request: Request, appeal_of: Callable[[Block], Floats]) -> Draw:
     """Rows drawn in proportion to their appeal. Only each block's best few leave it."""
     rows, appeal = map(np.concatenate, zip(*start.work.engine.fold(_contenders, (appeal_of, request)), strict=True))
-    at, chances = draw_by_lot(appeal, request.tickets(rows), request.size)
+    at, chances = priority_sample(appeal, request.tickets(rows), request.size)
     return Draw(request.number, rows[at], np.ones(len(at), bool), chances)
 
 

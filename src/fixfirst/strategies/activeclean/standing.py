@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fixfirst.arrays import Floats
-from fixfirst.audit.draws import Audit, Draw
-from fixfirst.audit.quality import FEWEST, measure
-from fixfirst.audit.trial import FOLDS, Encoded, Trial, fold_of, settled
+from fixfirst.arrays import Floats, Mask
+from fixfirst.audit.draws import Audit, Draw, settled
+from fixfirst.audit.estimates import HeldOut, Predicted, measure, too_few
+from fixfirst.audit.folds import fold_of
 from fixfirst.models.encoder import modelled
 from fixfirst.models.linear import LinearModel
 from fixfirst.status import Status
@@ -30,17 +30,22 @@ def quality(
     """No repairs are learned, so each row as it stands is the guide to its truth."""
     work, answers = start.work, batches.answers
 
-    def encoded(rows: Rows, block: Block) -> Encoded:
-        rows = rows if model.encoder is start.model.encoder else Rows.of(model.encoder, block)
-        folds = fold_of(work.seed, block[ROW].to_numpy())
-        return Encoded(rows.design, rows.y, rows.weights, np.arange(block.height), folds)
-
     columns = [column.name for column in modelled(work.schema) if column.name in work.check]
     audit = Audit.of(answers, draws, settled(answers, columns), work.engine.height)
-    true = encoded(batches.cleaned, answers.truth).take(answers.said("ok"))
-    parts = encoded(start.sample, work.sample), encoded(batches.seen, answers.seen), true
-    trial = Trial(model.loss, model.encoder.classes, work.engine.height, audit, *parts)
-    return measure(trial, held_out() if audit.by_lot.sum() >= FEWEST else [model.coef] * FOLDS)
+    if (nothing := too_few(audit)) is not None:
+        return nothing
+    coefs = held_out()
+
+    def predicted(rows: Rows, block: Block, exists: Mask | bool = True) -> Predicted:
+        rows = rows if model.encoder is start.model.encoder else Rows.of(model.encoder, block)
+        each = np.arange(block.height)
+        scores = np.array([rows.design.times(coef) for coef in coefs])[fold_of(work.seed, block[ROW].to_numpy()), each]
+        targets = np.hstack([1 - rows.y, rows.y]) if len(model.encoder.classes) == 2 else rows.y
+        return Predicted(model.loss.predict(scores), targets, 0.0 * each, rows.weights * exists, each)
+
+    true = predicted(batches.cleaned, answers.truth, answers.said("ok"))
+    parts = predicted(start.sample, work.sample), predicted(batches.seen, answers.seen), true
+    return measure(HeldOut(*parts, audit, work.sample[ROW].to_numpy(), work.engine.height), model.encoder.classes)
 
 
 def advised(status: Status, moves: Sequence[float], tolerance: float, presumed: int, *, finished: bool) -> Status:

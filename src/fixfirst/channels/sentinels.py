@@ -1,0 +1,109 @@
+"""Faults that erase the value: a gap, a sentinel such as 999, a cap, or a number far beyond any that is true."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Mask
+from fixfirst.channels.affine import DIGIT
+from fixfirst.channels.base import Corrections, Fault, Lost
+from fixfirst.models.values import Values
+from fixfirst.priors.numbers import half_steps, spread
+
+FAMILIAR = re.compile(r"0|-1|-?([6-9])\1+(\.9+)?|-?10{3,}")
+FAR = 6.0  # standard deviations beyond every true value
+DECADES = 20  # over which the size of a gross error is spread
+
+
+@dataclass(frozen=True, eq=False)
+class Gap(Fault):
+    kind = "missing"
+    column: str
+
+    def candidates(self, rows: Values) -> Lost:
+        return Lost(rows.missing(self.column))
+
+    def describe(self) -> str:
+        return f"{self.column} is missing"
+
+
+@dataclass(frozen=True, eq=False)
+class Sentinel(Fault):
+    kind = "default"
+    column: str
+    value: float
+    text: str
+    side: int  # 1 for a cap, -1 for a floor, 0 if it stands in for any value
+    empty: bool  # the answers empty such cells
+    cost: float = 0.0
+
+    @property
+    def key(self) -> str:
+        return f"{self.column}:default {self.text}"
+
+    def candidates(self, rows: Values) -> Lost:
+        low, high = (self.value if self.side == side else -side * np.inf for side in (1, -1))
+        return Lost(rows[self.column] == self.value, low, high, empty=self.empty)
+
+    def threatens(self, truth: Floats) -> Mask:
+        return (truth - self.value) * self.side > 0 if self.side else super().threatens(truth)
+
+    def describe(self) -> str:
+        words = "is cut off at {}" if self.side else "holds {} in place of its true value"
+        return f"{self.column} {words.format(self.text)}"
+
+    def to_rule(self) -> Mapping[str, Any]:
+        return {"repair": {self.column: []}}
+
+
+@dataclass(frozen=True, eq=False)
+class Gross(Fault):
+    """The size of the seen value is log-uniform, and says nothing of the true one."""
+
+    kind = "noise"
+    column: str
+    low: float
+    high: float
+
+    @property
+    def key(self) -> str:
+        return f"{self.column}:far out"
+
+    def candidates(self, rows: Values) -> Lost:
+        seen = rows[self.column]
+        distance = np.abs(seen - (self.low + self.high) / 2) + (self.high - self.low) / 2
+        return Lost((seen < self.low) | (seen > self.high), likelihood=half_steps(seen) / distance / DECADES / DIGIT)
+
+    def describe(self) -> str:
+        return f"{self.column} lies far beyond any value checked"
+
+
+def gross(corrections: Corrections) -> Gross:
+    reach = FAR * spread(corrections.confirmed)
+    return Gross(corrections.column.name, corrections.confirmed.min() - reach, corrections.confirmed.max() + reach)
+
+
+class Sentinels:
+    def fit(self, corrections: Corrections) -> Iterator[Sentinel]:
+        """A value is a sentinel only if the table holds it far more often than the values around it."""
+        name, seen = corrections.column.name, corrections.seen
+        support, counts = np.unique(np.concatenate([corrections.table[name], seen]), return_counts=True)
+        counts = counts * ~np.isnan(support)
+        values, shown = np.unique(seen[~np.isnan(seen)], return_counts=True)
+        for value in values[np.argsort(-shown, kind="stable")[:12]].tolist():
+            at, truths = int(np.searchsorted(support, value)), corrections.truth[seen == value]
+            known = truths[~np.isnan(truths)]
+            text = corrections.rows.text(corrections.column, np.array([value]))[0]
+            beside = np.delete(counts, at)[max(at - 5, 0) : at + 5].max(initial=0)
+            outside = not corrections.confirmed.min() <= value <= corrections.confirmed.max()
+            familiar, spike = bool(FAMILIAR.fullmatch(text)), counts[at] > 1.5 * beside + 2 * np.sqrt(beside) + 2
+            if not (spike or (outside and (familiar or len(truths) > 1))) or (len(support) < 12 and not outside):
+                continue
+            side = int(np.sign(known[0] - value)) if len(known) and (np.ptp(np.sign(known - value)) == 0) else 0
+            beyond = counts[side * (support - value) >= 0].sum() / counts.sum()  # how easily that is chance
+            cap = beyond < 0.9 and beyond ** len(known) < 0.03
+            cost = 0.0 if familiar or len(known) < len(truths) else DIGIT
+            yield Sentinel(name, value, text, side * cap, len(known) < len(truths) / 2, cost)

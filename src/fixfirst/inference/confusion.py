@@ -1,0 +1,209 @@
+"""Confusion rates and the model of the true class, fitted together by maximum likelihood.
+
+    P(seen | row) = sum over t of P(true = t | row) * T[t, seen]
+
+for the table's label and for each other opinion, taken as independent given the truth (Dawid and Skene, 1979; Raykar et
+al., 2010). An unchecked row adds log P(seen | row). An answer adds log P(true | seen, row), which does not depend on
+how the row was chosen. The rates are logistic in a few segments.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from fixfirst.arrays import Floats, Ints, sums_by
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.logit import log_softmax
+from fixfirst.inference.segments import Segment, SegmentSearch, combinations, shifted, strata
+from fixfirst.models.curvature import cholesky
+from fixfirst.models.design import Design
+from fixfirst.models.solver import descend
+from fixfirst.models.values import Values
+
+UNSHOWN = -9.0  # the log odds of a confusion that no answer shows
+RATE_SD = 3.0  # of the prior on each log odds
+TABLE_SAY = 0.25  # the share of the table's gain in log likelihood that counts toward a segment
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """Of one source of labels. Each confusion that the answers show has a rate, and the others may share one."""
+
+    cells: Ints  # true by seen: which rate; -1 for none
+    base: Floats  # true by seen: the log odds against a right label, before that rate
+    coef: Floats  # an intercept and each segment, by rates
+    segments: tuple[Segment, ...] = ()
+
+    @classmethod
+    def shown(cls, seen: Ints, truth: Ints, weights: Floats, frequencies: Floats, *, any_: bool) -> "Confusion":
+        """With `any_`, confusions that no answer shows are possible too."""
+        size, given = len(frequencies), seen < len(frequencies)
+        counts, weighted = (
+            sums_by(truth[given] * size + seen[given], w[given], size * size).reshape(size, size)
+            for w in (np.ones(len(seen)), weights + 0.01)
+        )
+        wrong = (counts > 0) & ~np.eye(size, dtype=bool)
+        scattered = any_ or (counts[wrong] == 1).sum() > 2
+        own = wrong & (counts > (2 if scattered else 0))
+        cells = np.where(own, own.cumsum().reshape(size, size) - 1, own.sum() if scattered else -1)
+        base = np.where(own, 0, np.log(frequencies) if scattered else UNSHOWN)
+        np.fill_diagonal(cells, -1)
+        np.fill_diagonal(base, 0)
+        odds = (weighted / (weighted.diagonal()[:, None] + 1))[own]
+        rest = [(weighted[wrong & ~own].sum() + 0.5) / (weighted.trace() + 1)] * int(scattered)
+        return cls(cells, base, np.log(np.append(odds, rest)).clip(-5, 1)[None])
+
+    @property
+    def patterns(self) -> Floats:
+        """The rate model's features for each combination of segments."""
+        return combinations(len(self.segments))
+
+    def strata(self, values: Values) -> Ints:
+        return strata(self.segments, values)
+
+    def log_rates(self, coef: Floats) -> Floats:
+        """log T, by combination of segments, true class and seen class."""
+        odds = np.pad(self.patterns @ coef, ((0, 0), (0, 1)))[:, self.cells] + self.base
+        return log_softmax(odds.reshape(-1, len(self.base))).reshape(odds.shape)
+
+    def log_likelihoods(self, seen: Ints, strata: Ints, coef: Floats) -> Floats:
+        """Rows by true classes. A row with no label has none."""
+        size = len(self.base)
+        rates = np.pad(self.log_rates(coef).transpose(0, 2, 1), ((0, 0), (0, 1), (0, 0)))
+        each: Floats = rates.reshape(-1, size)[strata * (size + 1) + seen]
+        return each
+
+    def gradient(self, seen: Ints, strata: Ints, coef: Floats, counts: Floats) -> Floats:
+        """Of the log likelihood, given each row's expected count in each true class."""
+        size, rates = len(self.base), np.exp(self.log_rates(coef))
+        cells = [sums_by(strata * (size + 1) + seen, each, len(rates) * (size + 1)) for each in counts.T]
+        observed = np.reshape(cells, (size, len(rates), size + 1))[:, :, :size].transpose(1, 0, 2)
+        excess = observed - observed.sum(axis=2, keepdims=True) * rates
+        by_rate = [sums_by(self.cells.ravel() + 1, each.ravel(), coef.shape[1] + 1)[1:] for each in excess]
+        gradient: Floats = self.patterns.T @ np.array(by_rate)
+        return gradient
+
+
+class ClassModel(NamedTuple):
+    """The scores of the true class are `offset + design @ coef`, with a normal prior on `coef` around `centre`."""
+
+    design: Design
+    offset: Floats
+    centre: Floats
+    penalties: Floats
+
+
+def log_probabilities(scores: Floats) -> Floats:
+    """Two classes have one column of scores, the second's."""
+    return log_softmax(np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores)
+
+
+class Labelled(NamedTuple):
+    """Rows of the table, and then the answers."""
+
+    values: Values
+    labels: Sequence[Ints]  # from each source; the number of classes stands for none
+    table_weights: Floats
+    truth: Ints  # of the answers
+    answer_weights: Floats
+
+
+class Joint(NamedTuple):
+    coef: Floats
+    confusions: tuple[Confusion, ...]
+    table: float = 0.0  # the penalised log likelihood
+    answers: float = 0.0
+
+    def log_posterior(self, scores: Floats, labels: Sequence[Ints], values: Values) -> Floats:
+        pairs = zip(self.confusions, labels, strict=True)
+        return log_softmax(
+            log_probabilities(scores) + sum(c.log_likelihoods(s, c.strata(values), c.coef) for c, s in pairs)
+        )
+
+
+def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) -> Joint:
+    first, confusions, outputs = len(rows.table_weights), start.confusions, start.coef.shape[1]
+    strata, every = [confusion.strata(rows.values) for confusion in confusions], np.arange(len(rows.truth))
+    shapes = [start.coef.shape, *(confusion.coef.shape for confusion in confusions)]
+    cuts = np.cumsum([np.prod(shape) for shape in shapes])[:-1]
+    marginal_weights, parts = np.append(rows.table_weights, -rows.answer_weights), [0.0, 0.0]
+
+    def unpacked(point: Floats) -> list[Floats]:
+        return [part.reshape(shape) for part, shape in zip(np.split(point, cuts), shapes, strict=True)]
+
+    def at(point: Floats) -> tuple[float, Floats]:
+        coef, *rates = unpacked(point)
+        prior = log_probabilities(model.offset + model.design.times(coef))
+        sources = list(zip(confusions, rows.labels, strata, rates, strict=True))
+        joint = prior + sum(c.log_likelihoods(seen, stratum, rate) for c, seen, stratum, rate in sources)
+        posterior = log_softmax(joint)
+        counts = np.exp(posterior) * marginal_weights[:, None]
+        counts[first + every, rows.truth] += rows.answer_weights
+        derivatives = (np.exp(prior) * np.append(rows.table_weights, 0 * every)[:, None] - counts)[:, -outputs:]
+        shrinkage = model.penalties[:, None] * (coef - model.centre)
+        apart = [(rate - np.eye(len(rate))[:, :1] * -2) / RATE_SD for rate in rates]
+        penalty = np.vdot(shrinkage, coef - model.centre) + sum(np.vdot(each, each) for each in apart)
+        parts[0] = float(rows.table_weights @ (joint - posterior)[:first, 0] - penalty / 2)
+        parts[1] = float(rows.answer_weights @ posterior[first + every, rows.truth])
+        gradients = [a / RATE_SD - c.gradient(s, z, r, counts) for a, (c, s, z, r) in zip(apart, sources, strict=True)]
+        return -sum(parts), np.concatenate(
+            [g.ravel() for g in (model.design.sums(derivatives) + shrinkage, *gradients)]
+        )
+
+    information = 1 + rows.table_weights.sum() / 50 / len(confusions[0].base)
+
+    def newton(gradient: Floats) -> Floats:
+        own = cho_solve((factor, True), unpacked(gradient)[0], check_finite=False)
+        return np.append(own.ravel(), gradient[cuts[0] :] / information)
+
+    point = np.concatenate([start.coef.ravel(), *(confusion.coef.ravel() for confusion in confusions)])
+    point = descend(at, point, newton, 40, 3e-6)[0]
+    at(point)
+    coef, *rates = unpacked(point)
+    return Joint(coef, tuple(replace(c, coef=rate) for c, rate in zip(confusions, rates, strict=True)), *parts)
+
+
+def fit_joint(
+    start: Joint, model: ClassModel, rows: Labelled, search: SegmentSearch, among: Ints, barred: str
+) -> Joint:
+    """The answers shortlist segments, and one is kept if it pays on them and the tempered table together.
+
+    `among` are the answers' places among all the answers, which are the last rows of `search`, counted from the end.
+    """
+    first = len(rows.table_weights)
+    p = np.exp(log_probabilities(model.offset + model.design.times(start.coef)))
+    weights = np.append(rows.table_weights, 0 * rows.answer_weights) * (p * (1 - p)).mean(axis=1)
+    factor = cholesky(model.design.gram(weights) + np.diag(model.penalties + 1e-3))
+    best = _maximised(start, model, rows, factor)
+    for source, labels in enumerate(rows.labels):
+        for _ in range(VALUES.most_segments):
+            scores = (model.offset + model.design.times(best.coef))[first:]
+            answered = [each[first:] for each in rows.labels]
+            posterior = np.exp(best.log_posterior(scores, answered, rows.values.take(slice(first, None))))
+            tries = []
+            for segment in _shortlist(labels[first:], rows, posterior, search, among, barred):
+                if segment not in (old := best.confusions[source]).segments:
+                    new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
+                    wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
+                    tries.append(_maximised(Joint(best.coef, wider), model, rows, factor))
+            gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
+            if not gains or max(gains) < np.log(len(search.segments)) + 1:
+                break
+            best = tries[int(np.argmax(gains))]
+    return best
+
+
+def _shortlist(
+    seen: Ints, rows: Labelled, posterior: Floats, search: SegmentSearch, among: Ints, barred: str
+) -> list[Segment]:
+    given = seen < posterior.shape[1]
+    expected = np.where(given, 1 - posterior[np.arange(len(seen)), seen * given], 0)
+    if (wrong := given & (seen != rows.truth)).sum() < 2:
+        return []
+    changes = shifted(wrong * 1.0, expected) * rows.answer_weights[:, None]
+    likelihoods = np.zeros((-among.min(), changes.shape[1]))
+    likelihoods[among] = changes
+    return [s for odds, s in search.ranked(likelihoods, [barred])[:3] if odds > 0.5 - np.log(len(search.segments))]

@@ -1,0 +1,83 @@
+"""The learned channel of a number, which assumes no kind of fault: a regression of the truth on the answers.
+
+Its inputs are the seen value s, the table's prediction g of it, the row's position, other opinions, and the rest of
+the row. Bias, drift, noise and stacked faults are all this one case (regression calibration; Carroll et al., 2006).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Ints, lottery
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.kernels import RowFeatures
+from fixfirst.inference.regression import EXACT, Block, Regression, regress
+from fixfirst.models.design import Design
+
+LEVEL = {0.0: 0.35, 0.1: 0.25, 2.0: 0.3, 100.0: 0.08, EXACT: 0.02}
+SLOPE = {0.0: 0.4, 0.05: 0.3, 1.0: 0.27, 100.0: 0.03}
+RARE = {0.0: 0.9, 0.3: 0.09, EXACT: 0.01}
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Of some rows."""
+
+    seen: Floats
+    mean: Floats  # g
+    positions: Ints
+    opinions: Floats  # rows by opinions; NaN where there is none
+
+    def take(self, which: Ints) -> "Inputs":
+        return Inputs(self.seen[which], self.mean[which], self.positions[which], self.opinions[which])
+
+    def columns(self) -> Floats:
+        others = np.nan_to_num(self.opinions - self.seen[:, None])
+        return np.column_stack([self.mean, self.positions, self.seen - self.mean, others])
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedChannel:
+    regression: Regression
+    centre: Floats  # of the inputs' columns among the answers
+    scale: Floats
+    last: int  # the last position, beyond which a drift is held
+
+    @classmethod
+    def fit(
+        cls, inputs: Inputs, truth: Floats, rows: RowFeatures, weights: Floats, variance: float, last: int
+    ) -> "LearnedChannel":
+        """Shrunk toward "the cell is right" or toward "it says nothing". `variance` is that of the truth about g."""
+        some = np.sort(np.argsort(lottery(0, "kernel", inputs.positions))[: VALUES.kernel_rows])
+        inputs, truth, columns = inputs.take(some), truth[some], inputs.take(some).columns()
+        centre = columns.mean(axis=0) * (np.arange(columns.shape[1]) < 2)
+        scale = np.sqrt(((columns - centre) ** 2).mean(axis=0))
+        scale[:2] = np.maximum(scale[:2], (np.sqrt(variance) / 10, last / 4))
+        scale[scale == 0] = 1
+        z = _standardised(columns, centre, scale)
+        blocks = [Block(z[:, :1], LEVEL), Block(z[:, 1:2], SLOPE), Block(z[:, 2:3], RARE), Block(z[:, 3:], SLOPE)]
+        erased = not columns[:, 2].any()
+        centres = np.column_stack([inputs.seen] if erased else [inputs.seen, inputs.mean])
+        variance = variance if erased else min(variance, float(np.mean((truth - inputs.seen) ** 2)))
+        worth = 3.0 if erased else 1 / len(some)
+        return cls(
+            regress(truth, centres, blocks, rows.take(some), weights[some], variance, worth), centre, scale, last
+        )
+
+    def predict(self, inputs: Inputs, design: Design) -> Floats:
+        columns, fit = inputs.columns(), self.regression
+        columns[:, 1] = np.minimum(columns[:, 1], self.last)
+        centre = np.column_stack([inputs.seen, inputs.mean])[:, : len(fit.centres)] @ fit.centres
+        mean: Floats = centre + _standardised(columns, self.centre, self.scale) @ fit.coef
+        return mean + design.times(fit.row_coef)[:, 0]
+
+    @property
+    def varies_with(self) -> str | None:
+        drifts = abs(self.regression.coef[2]) > self.regression.sd / 2
+        return "the row's position" if drifts else self.regression.column
+
+
+def _standardised(columns: Floats, centre: Floats, scale: Floats) -> Floats:
+    """A constant first, and last a bounded copy of s - g, so that large residuals can be shrunk more."""
+    z = (columns - centre) / scale
+    return np.column_stack([np.ones(len(z)), z, z[:, 2].clip(-1, 1) - 0.6 * z[:, 2].clip(-3, 3)])

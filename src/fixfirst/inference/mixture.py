@@ -1,0 +1,293 @@
+"""The mixture of channels for a column of numbers: which channel wrote each cell.
+
+    P(channel k | seen, row)  is proportional to  odds_k(row) * integral of P(true | row) P_k(seen | true) d true
+
+Channel 0 leaves the cell right, and channel 1 is the learned one. The odds, the prior and each channel's habits of
+rounding are fitted to the table and the answers by EM. The answers then judge and correct the result (see `logit`).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fixfirst.arrays import Floats, Ints, Mask, lottery, sums_by
+from fixfirst.channels.base import Candidates, Fault, Lost
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.discovery import LEARNED, SOUND, UNUSED, Discovery
+from fixfirst.inference.evidence import Evidence
+from fixfirst.inference.logit import IMPOSSIBLE, averaged, fit_logit, log_softmax, softmax
+from fixfirst.inference.segments import Segment, SegmentSearch, combinations, indicators, shifted, strata
+from fixfirst.models.losses import sigmoid
+from fixfirst.models.values import Values
+from fixfirst.priors.numbers import STEPS, FULL, ROUND, NumberPrior, digit_classes, half_steps
+
+# The learned channel's errors, as a histogram in units of their scale.
+ERROR_EDGES = np.array([-5, -1.8, -0.9, -0.3, 0.3, 0.9, 1.8, 5])
+ERROR_SHARES = np.array([0.05, 0.14, 0.19, 0.24, 0.19, 0.14, 0.05])
+# How far the answers may move the table's log odds: a shift for each channel, and a slope (mean and sd) for all.
+CORRECTIONS = ((0.0, 0.0, 0.0), (1.5, 0.0, 0.3), (2.5, -0.8, 0.4))
+SUREST = 12.0  # log odds
+
+
+class Cells(NamedTuple):
+    """Some rows of the column, and what each named fault says of them."""
+
+    values: Values
+    seen: Floats
+    steps: Floats
+    digits: Ints
+    said: Sequence[Candidates | Lost]
+    spared: Sequence[Mask]  # for each fault: the cells that it could not have struck, were they right
+
+    @classmethod
+    def of(cls, values: Values, name: str, faults: Sequence[Fault]) -> "Cells":
+        seen, said = values[name], [fault.candidates(values) for fault in faults]
+        spared = [~fault.threatens(seen) & ~np.isnan(seen) for fault in faults]
+        return cls(values, seen, half_steps(seen), digit_classes(seen), said, spared)
+
+
+class Rate(NamedTuple):
+    """A sparse logistic model of the odds of a channel against a right cell."""
+
+    coef: Floats
+    segments: tuple[Segment, ...] = ()
+
+    def log_odds(self, values: Values) -> Floats:
+        return indicators(self.segments, values) @ self.coef
+
+    def refitted(self, values: Values, struck: Floats, spared: Floats) -> "Rate":
+        """To each row's weights as struck and as spared."""
+        if not self.segments:
+            return Rate(np.log([(struck.sum() + 1e-3) / (spared.sum() + 0.5)]))
+        width = len(self.segments)
+        cell, patterns = strata(self.segments, values), combinations(width)
+        features = np.tile(np.stack([0 * patterns, patterns], axis=1), (2, 1, 1))
+        counts = np.concatenate([sums_by(cell, weights, 2**width) for weights in (spared, struck)])
+        chosen, mean = np.repeat([0, 1], 2**width), np.append(-2.0, np.zeros(width))
+        fit = fit_logit(features, features[:, :, 0] * 0, chosen, counts, mean, np.full(width + 1, 5.0))
+        return Rate(fit.coef, self.segments)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    faults: tuple[Fault, ...]
+    prior: NumberPrior
+    rates: tuple[Rate, ...]  # from channel 1 on
+    digits: Floats  # channels by classes of digits: the probability that a channel writes a number so
+    errors: Floats | None  # the edges of the learned channel's histogram; None if it has no example, or is `measured`
+    unrelated: float  # the share of its cells that hold another row's value, and not an error on their own
+    measured: bool  # nearly every cell is off, so the prior is that of the seen values
+    corrections: Sequence[tuple[float, Floats]] = ()
+
+    def likelihoods(self, cells: Cells, mean: Floats | None) -> tuple[Floats, Floats]:
+        """P(seen | channel, row), and the part of the learned channel's that is owed to other rows' values."""
+        seen, steps, prior, empty = cells.seen, cells.steps, self.prior, np.isnan(cells.seen)
+        each = np.zeros((len(seen), 2 + len(self.faults)), order="F")
+        donor: Floats = np.zeros(len(seen))
+        each[:, SOUND] = prior.mass(seen - steps, seen + steps, mean)
+        if self.measured:
+            each[:, LEARNED] = each[:, SOUND]
+        elif self.errors is not None:
+            masses = prior.mass(seen - self.errors[1:, None], seen - self.errors[:-1, None], mean)
+            noisy = ERROR_SHARES / np.diff(self.errors) @ masses * 2 * steps
+            donor = self.unrelated * prior.mass(seen - steps, seen + steps)
+            each[:, LEARNED] = donor + (1 - self.unrelated) * noisy
+        written = self.digits.T[cells.digits] * 10.0 ** np.maximum(ROUND - cells.digits, 0)[:, None]
+        for k, said in enumerate(cells.said, 2):
+            if isinstance(said, Lost):
+                bounded = np.isfinite([said.low, said.high]).any()
+                low, high = (np.full(len(seen), np.clip(end, -1e200, 1e200)) for end in (said.low, said.high))
+                each[:, k] = said.cells * said.likelihood * (prior.mass(low, high, mean) + 1e-3 if bounded else 1)
+                written[:, k] = written[:, k] if np.ndim(said.likelihood) else 1
+            else:
+                rounding = steps * said.slope
+                reach = rounding + said.slack + 1e-300
+                each[:, k] = (
+                    prior.mass(said.value - reach, said.value + reach, mean) * rounding / reach * said.likelihood
+                )
+        share = np.nan_to_num(donor / (each[:, LEARNED] + 1e-300))
+        each = np.nan_to_num(each * written)
+        each[empty, SOUND] = prior.missing
+        return each, share
+
+    def table_scores(self, cells: Cells, likelihoods: Floats) -> Floats:
+        """The log posterior of each channel, before the answers' correction."""
+        odds = np.column_stack([np.zeros(len(cells.seen)), *(rate.log_odds(cells.values) for rate in self.rates)])
+        for k, spared in enumerate(cells.spared, 2):
+            odds[spared, SOUND] += np.logaddexp(0, odds[spared, k])
+        scores = odds + np.log(likelihoods + 1e-200)
+        scores[:, 1:][likelihoods[:, 1:] == 0] = IMPOSSIBLE
+        return log_softmax(scores)
+
+    def probabilities(self, cells: Cells, mean: Floats | None) -> Floats:
+        scores = self.table_scores(cells, self.likelihoods(cells, mean)[0])
+        odds = _log_odds(scores)
+        corrected = (w * softmax(scores + np.append(0, c[:-1]) + c[-1] * odds) for w, c in self.corrections)
+        return sum(corrected, np.zeros(scores.shape))
+
+
+def _log_odds(scores: Floats) -> Floats:
+    return (scores - scores[:, :1]).clip(-SUREST, SUREST)
+
+
+def initial(found: Discovery, evidence: Evidence) -> Mixture:
+    """From the answers alone."""
+    name, causes, weights = found.column.name, found.causes, evidence.design_weights * evidence.informative
+    seen, truth, count = evidence.seen[name], evidence.truth[name], 2 + len(found.faults)
+    totals = sums_by(causes + 1, weights + 0.02, count + 1)[1:]
+    shown = sums_by(causes + 1, evidence.typical * evidence.informative, count + 1)[1:]
+    measured = bool(shown[LEARNED] > VALUES.measured_share * (shown[LEARNED] + shown[SOUND] + 2))
+    errors = None
+    if len(apart := (seen - truth)[causes == LEARNED]) and not measured:
+        centre = float(np.median(apart)) * len(apart) / (len(apart) + 3)
+        errors = centre + ERROR_EDGES * 1.25 * float(np.abs(apart - centre).mean())
+    basis = np.where((causes == LEARNED) & measured, seen, truth)
+    known = (causes != UNUSED) & ~np.isnan(basis)
+    missing = (weights @ ((causes == SOUND) & np.isnan(truth)) + 0.02) / (weights.sum() + 1)
+    # A few rows of the table keep the prior wide while there are hardly any answers.
+    table = evidence.table[name][~evidence.table.missing(name)]
+    extra = np.quantile(table, (0.1, 0.3, 0.5, 0.7, 0.9)) if len(table) and known.sum() < 15 else np.empty(0)
+    numbers = _dequantised(np.concatenate([basis[known], extra]), found.digits)
+    prior = NumberPrior.fit(numbers, np.append(evidence.typical[known], np.ones(len(extra))), float(missing))
+    rates = tuple(Rate(np.log([(total + 1e-9) / (totals[SOUND] + 1)])) for total in totals[1:])
+    used = causes != UNUSED
+    digits = _digits(digit_classes(seen[used]), np.eye(count)[causes[used]] * ~np.isnan(seen[used, None]))
+    return Mixture(found.faults, prior, rates, digits, errors, 0.3, measured)
+
+
+def _dequantised(numbers: Floats, digits: int) -> Floats:
+    step = np.maximum(STEPS[digits], 2e-9 * np.abs(numbers))
+    spread: Floats = numbers + step * (lottery(0, "dequantise", np.arange(len(numbers))) - 0.5)
+    return spread
+
+
+def _digits(classes: Ints, responsibilities: Floats) -> Floats:
+    """Each channel's distribution is shrunk toward that of right cells, and that toward the one of all cells."""
+    counts = np.array([sums_by(classes, each, ROUND + FULL + 1) for each in responsibilities.T])
+    pooled = (counts.sum(axis=0) + 0.02) / (counts.sum() + 0.02 * counts.shape[1])
+    sound = (counts[SOUND] + pooled) / (counts[SOUND].sum() + 1)
+    shrunk: Floats = (counts + 2 * sound + pooled) / (counts.sum(axis=1, keepdims=True) + 3)
+    shrunk[SOUND] = sound
+    return shrunk
+
+
+def fitted(
+    mixture: Mixture,
+    found: Discovery,
+    evidence: Evidence,
+    cells: Cells,
+    mean: Floats | None,
+    search: SegmentSearch,
+    barred: Sequence[str],
+) -> tuple[Mixture, Mask]:
+    """`cells` are `evidence.rows`. Also returns the answers that seem to have left a fault in."""
+    first, causes = len(cells.seen) - len(found.causes), found.causes
+    for step in range(2 * VALUES.em_steps + 1):
+        likelihoods, donor = mixture.likelihoods(cells, mean)
+        scores = mixture.table_scores(cells, likelihoods)
+        overlooked = _overlooked(scores[first:], found.causes)
+        causes, posterior = np.where(overlooked, UNUSED, found.causes), np.exp(scores)
+        known = np.vstack([posterior[:first], np.eye(posterior.shape[1] + 1)[causes, :-1]])
+        if step == 2 * VALUES.em_steps:
+            break
+        if step >= VALUES.em_steps - 1 and step - VALUES.em_steps + 1 < VALUES.most_segments:
+            mixture = _with_segments(mixture, cells, posterior, known, evidence.informative, search, barred)
+        mixture = _maximised(mixture, found, evidence, cells, known, donor, mean)
+    used = np.flatnonzero(causes != UNUSED)
+    offset, count = scores[first:][used], scores.shape[1]
+    offset[np.arange(len(used)), causes[used]] = np.maximum(offset[np.arange(len(used)), causes[used]], -SUREST)
+    features = np.concatenate([np.tile(np.eye(count)[:, 1:], (len(used), 1, 1)), _log_odds(offset)[:, :, None]], axis=2)
+    fits = [
+        fit_logit(
+            features,
+            offset,
+            causes[used],
+            evidence.informative[used],
+            *np.transpose([(0, shift)] * (count - 1) + [slope]),
+        )
+        for shift, *slope in CORRECTIONS
+    ]
+    return replace(mixture, corrections=averaged(fits, np.log([0.5, 0.35, 0.15]).tolist())), overlooked
+
+
+def _overlooked(scores: Floats, causes: Ints) -> Mask:
+    """Confirmed cells that a named fault all but surely struck, where the reviewer corrected most such cells."""
+    overlooked = np.zeros(len(causes), bool)
+    for k in range(2, scores.shape[1]):
+        passed = (causes == SOUND) & (scores[:, k] > np.log(0.97))
+        overlooked |= passed & (passed.sum() <= (causes == k).sum() / 5)
+    return overlooked
+
+
+def _table_weight(struck: Floats) -> float:
+    """The table's likelihood is tempered, so that its cells count as no more than so many examples of a fault."""
+    return min(1.0, VALUES.table_worth / max(min(float(struck.sum()), float((1 - struck).sum())), 1e-9))
+
+
+def _with_segments(
+    mixture: Mixture,
+    cells: Cells,
+    posterior: Floats,
+    known: Floats,
+    informative: Floats,
+    search: SegmentSearch,
+    barred: Sequence[str],
+) -> Mixture:
+    """One step of forward selection for each rate, by Bayes factors from the answers and the tempered table."""
+    first, rates = len(known) - len(informative), []
+    for k, rate in enumerate(mixture.rates, 1):
+        struck, share = known[:, k], known[:, k] + known[:, SOUND]
+        if (struck[first:] > 0).sum() > 1 and len(rate.segments) < VALUES.most_segments:
+            answered = posterior[first:, k] / (posterior[first:, k] + posterior[first:, SOUND] + 1e-300)
+            expected = np.append(sigmoid(rate.log_odds(cells.values)[:first]), answered)
+            # A fault that only the prior can tell is placed by the answers: the prior may be what differs by segment.
+            trust = _table_weight(struck[:first]) * (k != LEARNED or not mixture.measured)
+            trust *= (struck[:first] > 0.95) @ struck[:first] / (struck[:first].sum() + 1e-9)
+            weights = np.append(np.full(first, trust), informative) * share * (~cells.spared[k - 2] if k > 1 else 1)
+            ranked = search.ranked(shifted(struck / (share + 1e-300), expected) * weights[:, None], barred)
+            if best := next((s for odds, s in ranked[:4] if odds > 1 and s not in rate.segments), None):
+                rate = Rate(np.append(rate.coef, 0.0), (*rate.segments, best))
+        rates.append(rate)
+    return replace(mixture, rates=tuple(rates))
+
+
+def _maximised(
+    mixture: Mixture,
+    found: Discovery,
+    evidence: Evidence,
+    cells: Cells,
+    known: Floats,
+    donor: Floats,
+    mean: Floats | None,
+) -> Mixture:
+    """The M-step, given each row's responsibilities."""
+    first, answered = len(known) - len(found.causes), evidence.design_weights * evidence.informative
+    rates = []
+    for k, rate in enumerate(mixture.rates, 1):
+        # An ambiguous cell only echoes the rate that it was given, so it has no say against the answers.
+        ambiguous = known[:first, k] @ (1 - known[:first, k]) / (known[:first, k].sum() + 1e-9)
+        trust = _table_weight(known[:first, k]) * max(1 - ambiguous, 0) ** 2
+        weights = np.append(np.full(first, trust), answered + 1e-3)
+        spared = known[:, SOUND] * (~cells.spared[k - 2] if k > 1 else 1)
+        rates.append(rate.refitted(cells.values, known[:, k] * weights, spared * weights))
+    # One channel is drawn for each row, so that the prior is fitted to as many values as there are rows.
+    drawn = (known.cumsum(axis=1) < lottery(0, "channel", cells.values.rows)[:, None]).sum(axis=1)
+    basis = np.where(drawn <= mixture.measured, cells.seen, np.nan)
+    for k, said in enumerate(cells.said, 2):
+        if not isinstance(said, Lost):
+            basis = np.where(drawn == k, said.value, basis)
+    if not mixture.measured:
+        basis[first:] = np.where(drawn[first:] < known.shape[1], evidence.truth[found.column.name], np.nan)
+    prior, usable = mixture.prior, ~np.isnan(basis)
+    if usable[:first].sum() > 10:
+        weights = np.append(np.ones(first), evidence.typical)[usable]
+        numbers = _dequantised(basis[usable], found.digits)
+        prior = NumberPrior.fit(numbers, weights, prior.missing, None if mean is None else mean[usable])
+    learned = known[:, LEARNED] * np.append(
+        np.full(first, _table_weight(known[:first, LEARNED])), np.ones(len(answered))
+    )
+    unrelated = float((learned @ donor + 0.3) / (learned.sum() + 1))
+    digits = _digits(cells.digits, known * ~np.isnan(cells.seen[:, None]))
+    return replace(mixture, prior=prior, rates=tuple(rates), digits=digits, unrelated=unrelated)

@@ -1,0 +1,120 @@
+"""What the rest of a row says of a cell: a regression of each column on the others, fitted on the table."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from fixfirst.arrays import Floats, Ints
+from fixfirst.models.curvature import Curvature, cholesky
+from fixfirst.models.design import Design
+from fixfirst.models.encoder import Encoder
+from fixfirst.models.losses import Loss
+from fixfirst.models.selection import FIRST_PENALTY, ROUGH, Selection
+from fixfirst.models.solver import descend, objective, ridge
+from fixfirst.models.values import Values
+from fixfirst.tables.schema import Column, Schema
+
+Result = TypeVar("Result")
+
+CONTEXT_LEVELS = 150
+CONTEXT_COLUMNS = 100
+
+
+def digest(*arrays: Any) -> bytes:
+    hashed = blake2b(digest_size=16)
+    for array in arrays:
+        hashed.update(np.ascontiguousarray(array).data)
+    return hashed.digest()
+
+
+@dataclass(frozen=True, eq=False)
+class Memo:
+    """Results by a digest of all their inputs, so that folds and rounds share what no answer has changed."""
+
+    size: int
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __call__(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        result: Result = self._results.pop(key) if key in self._results else compute()
+        self._results[key] = result
+        while len(self._results) > self.size:
+            del self._results[next(iter(self._results))]
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """One design for all the columns, from which each feature is predicted by ridge regression on the others."""
+
+    encoder: Encoder
+    design: Design
+    gram: Floats
+
+    @classmethod
+    def fit(cls, values: Values, columns: Sequence[Column]) -> "Context":
+        usable = [column for column in columns if column.role in ("number", "date", "category")]
+        ones, schema = np.ones(len(values)), Schema(tuple(usable[-CONTEXT_COLUMNS:]))
+        encoder = Encoder.fit(values, schema, most_levels=CONTEXT_LEVELS).flexible(values, ones, most_parts=5)
+        encoder = encoder.having([term for term in encoder.terms if term.kind != "days"])
+        design = encoder.design(values)
+        return cls(encoder, design, design.gram(ones))
+
+    def others(self, name: str) -> Floats:
+        """1 for each column of the design that does not come from this column of the table, and 0 for the rest."""
+        kept = np.ones(self.design.width)
+        for term, at in zip(self.encoder.terms, self.encoder.slices, strict=True):
+            kept[at] = name not in term.columns
+        return kept
+
+    def regress(self, name: str, responses: Floats, weights: Floats) -> Floats:
+        """Coefficients, width by responses. Weights are between 0 and 1, and most are 1."""
+        kept, lighter = np.flatnonzero(self.others(name)), np.flatnonzero(weights < 1)
+        gram = self.gram - self.design.take(lighter).gram(1 - weights[lighter])
+        penalised = (gram + np.diag(ridge(len(gram), FIRST_PENALTY) + 1e-9 * self.gram.diagonal()))[np.ix_(kept, kept)]
+        coef = np.zeros((len(gram), responses.shape[1]))
+        coef[kept] = cho_solve((cholesky(penalised), True), self.design.sums(responses * weights[:, None])[kept])
+        return coef
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFitted:
+    """The default model of the target as the table shows it. Each row is predicted by a fit that left its fold out."""
+
+    encoder: Encoder
+    coefs: tuple[Floats, ...]  # without each fold, and last with all of them
+    rows: Ints  # of the sample, in order
+    folds: Ints
+
+    @classmethod
+    def fit(
+        cls,
+        chosen: Selection,
+        design: Design,
+        loss: Loss,
+        y: Floats,
+        weights: Floats,
+        rows: Ints,
+        folds: Ints,
+        memo: Memo,
+    ) -> "CrossFitted":
+        """`memo` belongs to this design and these targets. Two audit folds that leave each other out share a fit."""
+        penalties = ridge(design.width, chosen.penalties)
+        curvature = memo("Hessian", lambda: Curvature.of(design, loss, chosen.start, y, np.ones(len(y)), penalties))
+
+        def fitted(kept: Floats) -> Floats:
+            some = np.flatnonzero(kept)
+            at = objective(design.take(some), loss, y[some], kept[some], penalties)
+            return descend(at, chosen.start, curvature.solve, 200, ROUGH)[0]
+
+        subsets = [weights * (folds != fold) for fold in range(folds.max(initial=0) + 1)] + [weights]
+        return cls(chosen.encoder, tuple(memo(digest(w), lambda w=w: fitted(w)) for w in subsets), rows, folds)  # type: ignore[misc]
+
+    def scores(self, design: Design, rows: Ints) -> Floats:
+        at = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
+        fold = np.where(self.rows[at] == rows, self.folds[at], -1)
+        every = design.times(np.hstack(self.coefs)).reshape(len(rows), len(self.coefs), -1)
+        return every[np.arange(len(rows)), fold]

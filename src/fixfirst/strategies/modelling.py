@@ -1,0 +1,208 @@
+"""What one ledger says of the model: its training data, its fit, its quality, and the rows that would help it most."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from fixfirst.acquisition import picks, sampler
+from fixfirst.arrays import Floats, Mask, sums_by
+from fixfirst.audit import gain, stopping
+from fixfirst.audit.crossfit import Fold, Judgement, held_out
+from fixfirst.audit.estimates import HeldOut, measure, metrics_for, too_few
+from fixfirst.errors import WorkError
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.error_model import Judged
+from fixfirst.inference.fitting import Fit, Given
+from fixfirst.models.encoder import modelled
+from fixfirst.models.linear import LinearModel
+from fixfirst.models.values import LARGEST, Values
+from fixfirst.proposals import DEFAULT_CONFIDENCE
+from fixfirst.status import Status
+from fixfirst.strategies.repairing import Repairing
+from fixfirst.tables.schema import ROW, Block
+from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train
+from fixfirst.training.imputation import Imputations, Known, imputations_for, impute
+
+BATCH = 50
+
+
+def _classes(fit: Fit) -> tuple[str, ...]:
+    model = fit.model
+    return () if model.classes is None else tuple(model.known.levels[str(model.schema.target)].gather(model.classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Modelling(Repairing):
+    """The lesson of a loop with a target."""
+
+    @property
+    def audited_columns(self) -> Iterable[str]:
+        return [column.name for column in modelled(self.work.schema) if column.name in self.work.check]
+
+    @property
+    def batch_size(self) -> int:
+        return BATCH
+
+    def _imputed(self, fit: Fit, given: Given, judged: dict[str, Judged]) -> tuple[Imputer, Imputations]:
+        """The sample, with the given answers in."""
+        evidence, seed = fit.evidence, self.work.seed
+        count = imputations_for(judged, str(self.work.schema.target), len(evidence.table))
+        drops = self.drops(given) if given.answers.said("drop").any() else None
+        imputer = Imputer(
+            fit.model, Known(evidence.truth, evidence.checked, given.answers.said("drop")), drops, count, seed
+        )
+        return imputer, imputer.finished(impute(fit.model, evidence.table, judged, count, seed), self.work.sample)
+
+    @cached_property
+    def imputed(self) -> tuple[Imputer, Imputations]:
+        return self._imputed(self.fit, self.given, self.judged)
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why no model can be trained."""
+        rows, target = self.imputed[1], self.work.schema.target
+        if not rows.weights.sum() > 0:
+            return (
+                f"No row is left with a value of {target!r} (a number must be under {LARGEST:g}), so there is no model."
+            )
+        if self.fit.model.classes is not None and (rows.weights @ rows.targets > 0).sum() < 2:
+            return f"The answers leave {target!r} with one class, so there is no model. Undo them, or review more rows."
+        return None
+
+    @cached_property
+    def trained(self) -> Trained:
+        if self.obstacle:
+            raise WorkError(self.obstacle)
+        return train(self.study, self.imputed[1], _classes(self.fit), self.work.loss)
+
+    def model(self, *, quick: bool = False) -> LinearModel:
+        return (
+            self.trained.model
+            if quick or self.work.sample.height == self.work.engine.height
+            else self._whole_table_model
+        )
+
+    @cached_property
+    def _whole_table_model(self) -> LinearModel:
+        return on_whole_table(self.trained, self.imputed[0], self.work.engine, self.work.sample.height)
+
+    def versioner(self) -> Imputer:
+        return self.imputed[0]
+
+    def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
+        """Features as they will arrive, and the best that is known of the true target."""
+        kind, rows, height = self.trained.model.kind, self.imputed[1], self.work.sample.height
+        arrived = Values.of(repair(self.work.sample), modelled(self.work.schema), self.study.values.levels)
+        weights = sums_by(rows.of, rows.weights, height)
+        return train(
+            self.study, replace(rows.take(np.arange(height)), values=arrived, weights=weights), _classes(self.fit), kind
+        ).model
+
+    def candidates(self, number: int, size: int, taken: int, free: Mask) -> tuple[Iterable[int], Floats]:
+        if self.obstacle:
+            return (), np.ones(len(free))
+        work, rows, model, evidence = self.work, self.imputed[1], self.trained.model, self.fit.evidence
+        scores = model.scores(rows.values)
+        losses, derivatives = model.loss.at(scores, rows.y)
+        # The variance of each row's derivative: between its imputations, and from its target's own doubt.
+        means = np.column_stack([sums_by(rows.of, rows.weights * each) for each in derivatives.T])
+        own = rows.variances if self.fit.model.classes is None else (rows.y * (1 - rows.y)).sum(axis=1)
+        doubt = sums_by(rows.of, rows.weights * (own + ((derivatives - means[rows.of]) ** 2).sum(axis=1)))
+        doubt += 0.02 * (derivatives[: len(free)] ** 2).sum(axis=1).clip(max=25 * float(np.median(derivatives**2)) + 1)
+
+        checked = [column for column in modelled(work.schema) if column.name in work.check]
+        numbers = [column.name for column in checked if column.role in ("number", "date")]
+        repaired = rows.values.take(slice(len(free)))
+        odd = picks.odd_values(repaired, evidence, numbers)
+        lists = [
+            odd,
+            *self.tests(number),
+            self._doubtful_text(),
+            self._flagged(free),
+            picks.misfits(rows, losses, len(free), number),
+            odd,
+        ]
+        count = sampler.picked_count(size, taken, VALUES.first_picks if taken < BATCH else VALUES.later_picks)
+        return islice(sampler.in_turn(lists, free), count), doubt
+
+    def _doubtful_text(self) -> Iterable[int]:
+        """A row for each pattern of text that suggests and does not yet repair."""
+        unsure = self.fit.of_text.filter(pl.col("confidence").is_between(0.2, DEFAULT_CONFIDENCE, "left"))
+        unsure = unsure.filter(~pl.col(ROW).is_in(self.ledger.answers.rows))
+        first = (
+            unsure.group_by("pattern", maintain_order=True).agg(pl.col(ROW).first(), pl.len()).filter(pl.col("len") > 2)
+        )
+        return np.searchsorted(self.folds.rows, first.sort("len", descending=True, maintain_order=True)[ROW].to_numpy())
+
+    def _flagged(self, free: Mask) -> Iterable[int]:
+        """Rows that break a rule, from each rule in turn."""
+        if self.work.rules is None:
+            return ()
+        broken = self.work.rules.violations(self.work.sample.filter(pl.Series(free)))
+        in_turn = broken.sort(pl.int_range(pl.len()).over("rule"), "rule")[ROW].head(BATCH)
+        return np.searchsorted(self.folds.rows, in_turn.to_numpy())
+
+    def status(self) -> Status:
+        status, answers = too_few(self.audit) or self._measured(), self.ledger.answers
+        if len(answers) < self.work.engine.height:
+            return status
+        if answers.said("skip").any():
+            return replace(status, should_stop=True, reason="Every row has been reviewed or skipped.")
+        done = replace(status, remaining_gain=0.0, remaining_gain_interval=(0.0, 0.0), score_gain=0.0, next_gain=0.0)
+        return replace(done, should_stop=True, reason="Every row has been reviewed.")
+
+    def _judgement(self, fold: Fold) -> Judgement:
+        fit = fold.fit
+        imputer, rows = self._imputed(fit, fold.given, fit.model.judge(fit.evidence.table))
+        model = train(self.study, rows.take(fold.training[rows.of]), _classes(fit), self.work.loss).model
+        held = self.ledger.answers.only(fold.answers)
+        answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
+        answers = replace(answers, of=np.flatnonzero(fold.answers)[answers.of])
+        return Judgement(rows.take(fold.rows[rows.of]), answers, _classes(fit), model.predict)
+
+    @cached_property
+    def _true(self) -> Imputations:
+        """The answered rows. A cell that was not checked is imputed."""
+        return replace(self.imputed[0], count=1).imputations(self.ledger.answers.seen)
+
+    @cached_property
+    def held_out(self) -> tuple[HeldOut, Imputations]:
+        judgements, of_answers = map(self._judgement, self.cross_fit), [fold.answers for fold in self.cross_fit]
+        return held_out(
+            list(judgements),
+            self._true,
+            _classes(self.fit),
+            of_answers,
+            self.folds,
+            self.audit,
+            self.work.engine.height,
+        )
+
+    def _measured(self) -> Status:
+        if self.obstacle:
+            return Status(self.obstacle)
+        work, audit, (held, imputed), model = self.work, self.audit, self.held_out, self.trained.model
+        status = self.with_wrong_cells(measure(held, model.encoder.classes))
+        rows, loss, share = self.imputed[1], float(status.loss or 0), work.sample.height / work.engine.height
+        own_loss = {"linear": loss / 2, "logistic": loss}.get(work.loss) or float(
+            np.average(model.loss.at(model.scores(rows.values), rows.y)[0], weights=rows.weights)
+        )
+        inner, total = (
+            gain.products(self.trained, self._true, imputed, len(audit.weights)),
+            own_loss * rows.weights.sum(),
+        )
+        left = gain.gain_left(inner, np.maximum(audit.weights - 1, 0) * share, total + 1e-300, share)
+        reviewed, metric = int((audit.weights > 0).sum()), metrics_for(held, None)[0]
+        worth = gain.in_metric(left.value, loss, held.table, metric)
+        status = replace(
+            status,
+            remaining_gain=left.value,
+            remaining_gain_interval=(max(left.value - 1.96 * left.sd, 0.0), min(left.value + 1.96 * left.sd, 1.0)),
+            score_gain=worth,
+            next_gain=worth * left.bought_by(stopping.NEXT, reviewed, work.engine.height) / (left.value or 1),
+        )
+        return stopping.for_model(status, left, audit, 0, work.engine.height)
