@@ -9,7 +9,7 @@ import numpy as np
 from fixfirst.arrays import Floats, Mask
 from fixfirst.channels.base import Candidates, Corrections, Fault, description_gain, rounded, rounded_sql
 from fixfirst.models.values import Values
-from fixfirst.priors.numbers import STEPS, FULL, half_steps, spread
+from fixfirst.priors.numbers import STEPS, half_steps, spread
 from fixfirst.rules.sql import identifier
 
 DIGIT = float(np.log(10))  # nats

@@ -21,7 +21,7 @@ from fixfirst.inference.logit import IMPOSSIBLE, averaged, fit_logit, log_softma
 from fixfirst.inference.segments import Segment, SegmentSearch, combinations, indicators, shifted, strata
 from fixfirst.models.losses import sigmoid
 from fixfirst.models.values import Values
-from fixfirst.priors.numbers import STEPS, FULL, ROUND, NumberPrior, digit_classes, half_steps
+from fixfirst.priors.numbers import FULL, ROUND, STEPS, NumberPrior, digit_classes, half_steps
 
 # The learned channel's errors, as a histogram in units of their scale.
 ERROR_EDGES = np.array([-5, -1.8, -0.9, -0.3, 0.3, 0.9, 1.8, 5])

@@ -16,7 +16,7 @@ from fixfirst.inference.mixture import Cells, Mixture
 from fixfirst.inference.posterior import NO_CAUSE, Cause, Posterior
 from fixfirst.models.design import Design
 from fixfirst.models.values import Values
-from fixfirst.priors.numbers import STEPS, FULL
+from fixfirst.priors.numbers import FULL, STEPS
 from fixfirst.tables.schema import Column
 
 DONORS = 2000

@@ -32,7 +32,8 @@ def decimals(numbers: Floats) -> Ints:
 
 def half_steps(numbers: Floats) -> Floats:
     """How far each number may lie from the one that it was rounded from."""
-    return np.fmax(STEPS[decimals(numbers)] / 2, 1e-9 * np.abs(numbers))
+    steps: Floats = np.fmax(STEPS[decimals(numbers)] / 2, 1e-9 * np.abs(numbers))
+    return steps
 
 
 def digit_classes(numbers: Floats) -> Ints:
