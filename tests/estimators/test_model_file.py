@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import polars as pl
+import pytest
 
 import fixfirst
 
@@ -77,3 +78,14 @@ def test_rules_keep_nothing_rare_and_still_repair():
         TRUTH.head(3).with_columns(town=pl.lit("Milbrook"), zip=pl.lit("01000200"), income=None)
     )
     assert repaired["town"].to_list() == ["Millbrook"] * 3 and repaired["income"].is_between(10_000, 70_000).all()
+
+
+@pytest.mark.parametrize("as_pandas", [False, True])
+def test_the_pipeline_keeps_nothing_rare(as_pandas):
+    loop = reviewed(DIRTY.to_pandas().astype({"town": "category", "member": "category"}) if as_pandas else DIRTY)
+    for pattern in loop.patterns():
+        loop.accept(pattern)
+    for estimator in (loop.pipeline, loop.model):
+        texts, numbers = leaks(estimator)
+        assert texts == [] and numbers <= 10  # a few, such as a median, may be one row's
+    assert loop.repairer.transform(TRUTH.head(1).with_columns(town=pl.lit("MILLBROOK")))["town"][0] == "Millbrook"
