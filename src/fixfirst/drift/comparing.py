@@ -28,6 +28,7 @@ class Finding:
     rows: Callable[[View], Mask]
     source: str | None = None  # the rule or the pattern that it casts doubt on; None: on any repair of these cells
     wholly: bool = False  # none of that source's repairs is to be trusted
+    vague: bool = False  # other rows may have drifted too, and not show it
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,8 @@ class Drift:
             withheld.append(
                 claims if finding.wholly else claims.join(self._not_plain(view), on=[ROW, "source"], how="semi")
             )
+            if finding.vague:
+                withheld.append(self._not_plain(view))
             drifted |= marked
         return drifted, pl.concat(withheld).select(ROW, "source").unique()
 
@@ -152,7 +155,7 @@ def _finding(sign: Sign, before: Mask, now: Mask, new: View, varied: bool) -> Fi
     sentence = f"{sign.words} in {_size(before, now)} ({_examples(sign.columns, sign.cells(new), now)})."
     if varied and now.mean() > 0.8:  # the whole column has changed, though a few cells do not show it
         return Finding(sentence, sign.columns, lambda view: np.ones(view.height, bool))
-    return Finding(sentence, sign.columns, sign.rows)
+    return Finding(sentence, sign.columns, sign.rows, vague=sign.vague)
 
 
 def _claimed_by(source: str) -> Callable[[View], Mask]:

@@ -79,6 +79,7 @@ def _values(column: Column, old: Reference, new: View) -> Iterator[Sign]:
             (column,),
             words,
             lambda cells: among(cells.levels(column), [value]),
+            as_given=flips,
             surge=1 if flips else SURGE,
             vague=flips,
         )
