@@ -9,6 +9,7 @@ from fixfirst.patterns import Pattern
 from fixfirst.status import Status
 
 Fate = Literal["answer", "rule", "learned", "kept", "left", "dropped"]
+EMPTY = "an empty cell"  # as a suggestion
 FATES: dict[Fate, str] = {
     "answer": "fixed in review",
     "rule": "repaired by a rule",
@@ -66,7 +67,8 @@ class Fault:
         """What accepting would do, and on what evidence. Empty once it is accepted."""
         if self.pattern.decision == "accepted":
             return ""
-        verb, noun = ("drops", "row") if self._drops else ("changes", "cell")
+        empties = {instance.suggested for instance in self.instances} - {None} == {EMPTY}
+        verb, noun = ("drops", "row") if self._drops else ("empties" if empties else "changes", "cell")
         if (more := self.pattern.changed_if_accepted - self.pattern.changed) <= 0:
             return f"Accepting it {verb} no further {noun} now."
         many = counted(more, f"more {noun}") if self.exact else f"about {counted(roughly(more), f'more {noun}')}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from fixfirst.status import Interval, Status
 
@@ -30,10 +31,6 @@ class Figure:
 
 def percent(share: float) -> str:
     return f"{share:z.1%}"
-
-
-def points(share: float) -> str:
-    return f"{100 * share:z.1f} points"
 
 
 def decimal(number: float) -> str:
@@ -65,11 +62,21 @@ METRICS: dict[str, tuple[Callable[[float], str], str]] = {
     "R2": (decimal, "The share of the target's variance that the model explains; 1 is perfect."),
     "ROC AUC": (decimal, "How well the model ranks the classes apart; 0.5 is chance and 1 is perfect."),
     "average precision": (decimal, "How well the model ranks the class that matters first; 1 is perfect."),
-    "recall": (percent, "The share of that class that the model finds."),
+    "recall": (percent, "The share of the class that matters that the model finds."),
     "F1": (decimal, "Precision and recall in one figure; 1 is perfect."),
+    "log loss": (decimal, "How far the model's probabilities are from the truth; lower is better."),
+    "mean squared error": (amount, "Of the model, in the square of the target's units; lower is better."),
     "MAE": (amount, "The model's mean absolute error, in the target's units; lower is better."),
     "RMSE": (amount, "The model's root mean squared error, in the target's units; lower is better."),
 }
+
+
+def improvement(gain: float, metric: str) -> str:
+    """A gain in a metric's own units. One that would round to nothing is not called nothing."""
+    spell, _ = METRICS.get(metric, (decimal, ""))
+    if spell is percent:
+        return f"{100 * gain:.1f} points" if gain >= 0.0005 else "under 0.1 points"
+    return "under 0.001" if spell is decimal and gain < 0.0005 else spell(gain)
 
 
 def _metric(name: str, value: float | None, interval: Interval | None, more: str = "") -> list[Figure]:
@@ -94,8 +101,7 @@ def _gain(status: Status) -> list[Figure]:
     if status.score_gain is None:
         return []
     name = status.metric or "score"
-    spell, _ = METRICS.get(name, (decimal, ""))
-    spell = points if spell is percent else spell
+    spell = partial(improvement, metric=name)
     note = f"How much better the {name} would be if every row were reviewed."
     if status.next_gain is not None and status.rows - status.reviewed > 100:
         note += f" The next 100 rows should bring {spell(status.next_gain)}."
@@ -121,8 +127,5 @@ def advice(status: Status) -> str:
 
 
 def grounds(status: Status) -> str:
-    """The reason, to follow the advice without saying it again. A model can be done while its table is not."""
-    reason = re.sub(r"(?:^|(?<=\. ))(?:Go on|Stop): (\w)", lambda found: found[1].upper(), status.reason)
-    if status.should_stop and status.score is not None and (left := roughly(status.wrong_cells or 0)):
-        reason += f" The cleaned table still holds about {counted(left, 'wrong cell')}."
-    return reason
+    """The reason, to follow the advice without saying it again."""
+    return re.sub(r"(?:^|(?<=\. ))(?:Go on|Stop): (\w)", lambda found: found[1].upper(), status.reason)

@@ -105,7 +105,7 @@ def test_it_says_how_the_model_moved_and_whether_to_go_on():
     report = render(facts())
     assert "You can stop here" in words(report)
     assert "Accuracy 91.2% 87.0% to 95.0%" in words(report)
-    assert "The cleaned table still holds about 820 wrong cells." in words(report)
+    assert "Wrong cells left 821" in words(report)
     assert "Gain left 0.4 points How much better the accuracy would be" in words(report)
     assert "Accuracy against rows reviewed" in words(report)
     assert "makes it likelier that town is town" in words(report)

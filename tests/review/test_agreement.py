@@ -48,6 +48,22 @@ def caught_up(reviewer):
     reviewer.pause()
 
 
+def test_accepting_a_pattern_does_what_its_card_said():
+    dirty, truth = demo.tables(rows=600)
+    loop = Loop(dirty, demo.TARGET, id=demo.ID)
+    rows = loop.next_batch(80)["_row"]
+    loop.submit(truth[rows].with_columns(rows))
+    offers = {
+        fault.pattern.key: (fault.changed, int(promised[1]))
+        for fault in loop.account().faults
+        if (promised := re.search(r"(\d+) more cell", fault.offer))
+    }
+    assert offers
+    for key, (changed, more) in offers.items():
+        loop.accept(key)
+        assert (loop.changes()["source"] == f"learned: {key}").sum() == changed + more
+
+
 @pytest.mark.usefixtures("downloads")
 def test_they_agree_after_random_answers_decisions_and_undos(reviewer, served, tmp_path, capsys):
     dirty, truth = demo.tables(rows=600)

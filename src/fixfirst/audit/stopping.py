@@ -4,20 +4,13 @@ from dataclasses import replace
 
 from fixfirst.audit.draws import Audit
 from fixfirst.audit.gain import Gain
+from fixfirst.figures import improvement
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.status import Status
 
 NEXT = 100  # rows, for which `next_gain` is given
 RECENT_PICKS, SURPRISES = 20, 3
 WORTH_ASKING = 2.0  # cells that the best row's answer must be expected to settle
-
-
-def _amount(gain: float, metric: str) -> str:
-    if "accuracy" in metric:
-        return f"{100 * gain:.1f} points" if gain >= 0.0005 else "under 0.1 points"
-    return (
-        f"{gain:.2g}" if gain >= 0.001 or metric not in ("R2", "F1", "ROC AUC", "average precision") else "under 0.001"
-    )
 
 
 def _cells(status: Status) -> str:
@@ -29,7 +22,7 @@ def for_model(status: Status, gain: Gain, audit: Audit, surprises: int, height: 
     """`status` has its figures. `surprises` counts recent picked rows that were far from what was imputed."""
     reviewed, metric = int((audit.weights > 0).sum()), str(status.metric)
     rows, stop = min(NEXT, height - reviewed), False
-    whole, soon = (_amount(each or 0.0, metric) for each in (status.score_gain, status.next_gain))
+    whole, soon = (improvement(each or 0.0, metric) for each in (status.score_gain, status.next_gain))
     if audit.unsettled > VALUES.most_unsettled:
         reason = (
             f"Go on: {audit.unsettled:.0%} of the audit was skipped, only partly checked or not returned, and those "

@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from fixfirst.account import Account, Cell, Fate, Fault, Instance
+from fixfirst.account import EMPTY, Account, Cell, Fate, Fault, Instance
 from fixfirst.journal.events import Cells
 from fixfirst.journal.state import State
 from fixfirst.loop.desk import Desk
@@ -78,13 +78,22 @@ def _faults(
             elif (row, column) in changed:
                 fate = cast(Fate, changed[row, column][1].partition(": ")[0])
             if fate != "left" or before not in pattern.vetoed:
-                yield Instance(row, cells, fate, before, after if fate == "left" and not pattern.decision else None)
+                suggested = (after or EMPTY) if fate == "left" and not pattern.decision else None
+                yield Instance(row, cells, fate, before, suggested)
 
     told = [
-        Fault(pattern, made.height if exact else pattern.changed, exact, tuple(instances(pattern, some))[:INSTANCES])
+        Fault(pattern, made.height if exact else pattern.changed, exact, _mixed(list(instances(pattern, some))))
         for pattern, made, some in zip(patterns, own, examples, strict=True)
     ]
     return tuple(fault for fault in told if fault.instances or fault.pattern.decision or fault.pattern.vetoed)
+
+
+def _mixed(instances: list[Instance]) -> tuple[Instance, ...]:
+    """Answers are the evidence, but a decision is about the other rows, so the last place is kept for one of those."""
+    unreviewed = [instance for instance in instances if instance.fate not in ("answer", "kept")]
+    if unreviewed and unreviewed[0] not in instances[:INSTANCES]:
+        return (*instances[: INSTANCES - 1], unreviewed[0])
+    return tuple(instances[:INSTANCES])
 
 
 def _examples(pattern: Pattern, made: pl.DataFrame) -> list[Example]:
