@@ -54,7 +54,7 @@ class Confusion:
         np.fill_diagonal(base, 0)
         odds = (weighted / (weighted.diagonal()[:, None] + 1))[own]
         rest = [(weighted[wrong & ~own].sum() + 0.5) / (weighted.trace() + 1)] * int(scattered)
-        return cls(cells, base, np.log(np.append(odds, rest)).clip(-5, 1)[None])
+        return cls(cells, base, np.log(np.append(odds, rest)).clip(-2, 1)[None])
 
     @property
     def patterns(self) -> Floats:
@@ -88,12 +88,16 @@ class Confusion:
 
 
 class ClassModel(NamedTuple):
-    """The scores of the true class are `offset + design @ coef`, with a normal prior on `coef` around `centre`."""
+    """The scores of the true class are `offset + design @ coef`, with a ridge penalty on `coef`.
+
+    Noise in labels flattens a model, so a penalty that was chosen on them would count against any noise. With a
+    `variance`, the penalty is taken as if the scores were scaled to it, and so bears on their direction alone.
+    """
 
     design: Design
     offset: Floats
-    centre: Floats
     penalties: Floats
+    variance: float | None = None
 
 
 def log_probabilities(scores: Floats) -> Floats:
@@ -131,21 +135,29 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) 
     cuts = np.cumsum([np.prod(shape) for shape in shapes])[:-1]
     marginal_weights, parts = np.append(rows.table_weights, -rows.answer_weights), [0.0, 0.0]
 
+    shares = marginal_weights.clip(0) / rows.table_weights.sum()
+
     def unpacked(point: Floats) -> list[Floats]:
         return [part.reshape(shape) for part, shape in zip(np.split(point, cuts), shapes, strict=True)]
 
     def at(point: Floats) -> tuple[float, Floats]:
         coef, *rates = unpacked(point)
-        prior = log_probabilities(model.offset + model.design.times(coef))
+        scores = model.offset + model.design.times(coef)
+        prior = log_probabilities(scores)
         sources = list(zip(confusions, rows.labels, strata, rates, strict=True))
         joint = prior + sum(c.log_likelihoods(seen, stratum, rate) for c, seen, stratum, rate in sources)
         posterior = log_softmax(joint)
         counts = np.exp(posterior) * marginal_weights[:, None]
         counts[first + every, rows.truth] += rows.answer_weights
         derivatives = (np.exp(prior) * np.append(rows.table_weights, 0 * every)[:, None] - counts)[:, -outputs:]
-        shrinkage = model.penalties[:, None] * (coef - model.centre)
+        shrinkage = model.penalties[:, None] * coef
+        if model.variance:
+            centred = scores - shares @ scores
+            variance = float((shares @ centred**2).sum())
+            shrinkage *= model.variance / variance
+            derivatives -= np.vdot(shrinkage, coef) / variance * shares[:, None] * centred
         apart = [(rate - np.eye(len(rate))[:, :1] * -2) / RATE_SD for rate in rates]
-        penalty = np.vdot(shrinkage, coef - model.centre) + sum(np.vdot(each, each) for each in apart)
+        penalty = np.vdot(shrinkage, coef) + sum(np.vdot(each, each) for each in apart)
         parts[0] = float(rows.table_weights @ (joint - posterior)[:first, 0] - penalty / 2)
         parts[1] = float(rows.answer_weights @ posterior[first + every, rows.truth])
         gradients = [a / RATE_SD - c.gradient(s, z, r, counts) for a, (c, s, z, r) in zip(apart, sources, strict=True)]
@@ -153,57 +165,61 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) 
             [g.ravel() for g in (model.design.sums(derivatives) + shrinkage, *gradients)]
         )
 
-    information = 1 + rows.table_weights.sum() / 50 / len(confusions[0].base)
+    information = 3 + rows.table_weights.sum() / 500 / len(confusions[0].base)
 
     def newton(gradient: Floats) -> Floats:
         own = cho_solve((factor, True), unpacked(gradient)[0], check_finite=False)
         return np.append(own.ravel(), gradient[cuts[0] :] / information)
 
     point = np.concatenate([start.coef.ravel(), *(confusion.coef.ravel() for confusion in confusions)])
-    point = descend(at, point, newton, 40, 3e-6)[0]
+    point = descend(at, point, newton, 50, 0.005 / (1 + at(point)[0]))[0]
     at(point)
     coef, *rates = unpacked(point)
     return Joint(coef, tuple(replace(c, coef=rate) for c, rate in zip(confusions, rates, strict=True)), *parts)
 
 
-def fit_joint(
-    start: Joint, model: ClassModel, rows: Labelled, search: SegmentSearch, among: Ints, barred: str
-) -> Joint:
-    """The answers shortlist segments, and one is kept if it pays on them and the tempered table together.
-
-    `among` are the answers' places among all the answers, which are the last rows of `search`, counted from the end.
-    """
-    first = len(rows.table_weights)
-    p = np.exp(log_probabilities(model.offset + model.design.times(start.coef)))
-    weights = np.append(rows.table_weights, 0 * rows.answer_weights) * (p * (1 - p)).mean(axis=1)
-    factor = cholesky(model.design.gram(weights) + np.diag(model.penalties + 1e-3))
-    best = _maximised(start, model, rows, factor)
-    for source, labels in enumerate(rows.labels):
+def fit_joint(start: Joint, model: ClassModel, rows: Labelled, segments: Sequence[Segment]) -> Joint:
+    """Forward selection: score tests shortlist segments, and one is kept if it pays on the answers and the table."""
+    scores = model.offset + model.design.times(start.coef)
+    p, weights = np.exp(log_probabilities(scores)), np.append(rows.table_weights, 0 * rows.answer_weights)
+    factor = cholesky(model.design.gram(weights * (p * (1 - p)).mean(axis=1)) + np.diag(model.penalties + 1e-3))
+    if model.variance is not None:
+        model = model._replace(variance=float(np.trace(np.atleast_2d(np.cov(scores.T, aweights=weights, ddof=0)))))
+    best, search = _maximised(start, model, rows, factor), SegmentSearch.among(segments, rows.values)
+    for source in range(len(rows.labels)):
         for _ in range(VALUES.most_segments):
-            scores = (model.offset + model.design.times(best.coef))[first:]
-            answered = [each[first:] for each in rows.labels]
-            posterior = np.exp(best.log_posterior(scores, answered, rows.values.take(slice(first, None))))
-            tries = []
-            for segment in _shortlist(labels[first:], rows, posterior, search, among, barred):
-                if segment not in (old := best.confusions[source]).segments:
-                    new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
-                    wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
-                    tries.append(_maximised(Joint(best.coef, wider), model, rows, factor))
+            tries, old = [], best.confusions[source]
+            for segment in _shortlist(best, source, model, rows, search):
+                new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
+                wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
+                tries.append(_maximised(Joint(best.coef, wider), model, rows, factor))
             gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
-            if not gains or max(gains) < np.log(len(search.segments)) + 1:
+            if not gains or max(gains) < np.log(len(segments)) + 1:
                 break
             best = tries[int(np.argmax(gains))]
     return best
 
 
-def _shortlist(
-    seen: Ints, rows: Labelled, posterior: Floats, search: SegmentSearch, among: Ints, barred: str
-) -> list[Segment]:
-    given = seen < posterior.shape[1]
-    expected = np.where(given, 1 - posterior[np.arange(len(seen)), seen * given], 0)
-    if (wrong := given & (seen != rows.truth)).sum() < 2:
+def _shortlist(fit: Joint, source: int, model: ClassModel, rows: Labelled, search: SegmentSearch) -> list[Segment]:
+    """Segments whose evidence on the answers, and score test on the table, could add up to their cost."""
+    first, seen, confusion = len(rows.table_weights), rows.labels[source], fit.confusions[source]
+    scores, size = model.offset + model.design.times(fit.coef), len(confusion.base)
+    given, posterior = seen < size, np.exp(fit.log_posterior(scores, rows.labels, rows.values))
+    wrong = given[first:] & (seen[first:] != rows.truth)
+    if wrong.sum() < 2 or not search.segments:
         return []
-    changes = shifted(wrong * 1.0, expected) * rows.answer_weights[:, None]
-    likelihoods = np.zeros((-among.min(), changes.shape[1]))
-    likelihoods[among] = changes
-    return [s for odds, s in search.ranked(likelihoods, [barred])[:3] if odds > 0.5 - np.log(len(search.segments))]
+    expected = np.where(given, 1 - posterior[np.arange(len(seen)), seen * given], 0)[first:]
+    odds = search.log_odds(shifted(wrong * 1.0, expected) * rows.answer_weights[:, None])
+    # On the table, the commonest confusion's rate is tested beside a shift in its true class's score.
+    true, said = divmod(int(np.bincount(rows.truth[wrong] * size + seen[first:][wrong]).argmax()), size)
+    p = np.exp(log_probabilities(scores[:first]))
+    rates = np.exp(confusion.log_rates(confusion.coef))[confusion.strata(rows.values)[:first], :, said]
+    q = (p * rates).sum(axis=1).clip(1e-4, 1 - 1e-4)
+    slopes = np.array([p[:, true] * rates[:, true] * (1 - rates[:, true]), p[:, true] * (rates[:, true] - q)])
+    weighted = slopes * rows.table_weights * given[:first] / (q * (1 - q))
+    sums = np.array([*(weighted * ((seen[:first] == said) - q)), *(weighted[0] * slopes), weighted[1] * slopes[1]])
+    inside = search.inside[:, :first] @ sums.T.astype(np.float32)
+    for score, nuisance, own, shared, other in (inside.T, (sums.sum(axis=1) - inside).T):
+        odds += TABLE_SAY * (score - shared / (other + 1) * nuisance) ** 2 / (own - shared**2 / (other + 1) + 0.2) / 2
+    shortlist = [search.segments[at] for at in np.argsort(-odds, kind="stable")[:4] if odds[at] > -4]
+    return [segment for segment in shortlist if segment not in confusion.segments][:3]

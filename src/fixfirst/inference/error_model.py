@@ -33,7 +33,7 @@ RECALIBRATED = 8  # classes, up to which each one's score may lean on all the ot
 
 class Judged(NamedTuple):
     posterior: Posterior
-    mean: Floats  # for a number: the regression's prediction of it
+    scores: Floats  # the regression's prediction from the rest of the row
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,10 @@ class ErrorModel:
     target_prior: CrossFitted | None = None
     context: Encoder | None = None
     coefs: Mapping[str, Floats] = field(default_factory=dict)  # of each feature's regression on the context
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return () if self.classes is None else tuple(self.known.levels[str(self.schema.target)].gather(self.classes))
 
     def read(self, block: Block, known: Values | None = None) -> tuple[Proposals, Values]:
         """The repairs of text, and the values that they leave. `known` may hold the block's values before them."""
@@ -107,7 +111,7 @@ class ErrorModel:
             prior, offset, refitted = class_inputs(scores, design, target=model.target)
             posterior = model.posterior(values, prior, offset + refitted.times(model.joint.coef), design)
         earlier = {other: judged.posterior for other, judged in found.items()}
-        found[name] = Judged(self._settled(model, posterior, values, earlier), scores[:, 0])
+        found[name] = Judged(self._settled(model, posterior, values, earlier), scores)
 
     def _settled(
         self, model: NumberModel | LabelModel, posterior: Posterior, values: Values, earlier: Mapping[str, Posterior]

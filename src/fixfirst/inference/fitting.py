@@ -97,7 +97,12 @@ def fit(study: Study, given: Given, training: Mask) -> Fit:
     models: dict[str, NumberModel | LabelModel] = {}
 
     def add(
-        column: Column, scores: Floats, design: Design, features: RowFeatures, table: Ints, start: ClassModel | None
+        column: Column,
+        scores: Floats,
+        design: Design,
+        features: RowFeatures,
+        table: Ints,
+        start: tuple[Floats, Floats] | None,
     ) -> None:
         """`scores` and `design` are those of `table`'s rows of the sample, and then of the answers."""
         if (name := column.name) in found:
@@ -117,7 +122,7 @@ def fit(study: Study, given: Given, training: Mask) -> Fit:
         crossed, penalties = prior
         design = crossed.encoder.design(plugged)
         features = RowFeatures(crossed.encoder, design.take(slice(height, None)), np.append(0, 1 / penalties[1:]))
-        start = ClassModel(design, np.zeros(0), crossed.coefs[-1], penalties)
+        start = crossed.coefs[-1], penalties
         add(schema[target], crossed.scores(design, plugged.rows), design, features, np.arange(height), start)
         if target in models:
             model = replace(model, models=dict(models), target_prior=crossed)
@@ -227,9 +232,9 @@ def _label_model(
     design: Design,
     features: RowFeatures,
     table: Ints,
-    own: ClassModel | None,
+    own: tuple[Floats, Floats] | None,
 ) -> LabelModel | None:
-    """`own` is the target's model, of which the design, the coefficients and the penalties are read."""
+    """`own` are the coefficients and the penalties of the target's model."""
     name, classes = column.name, classes_of(column.name, evidence)
     usable = evidence.checked[name] & (class_of(evidence.truth[name], classes) < len(classes))
     if len(classes) < 2 or not (usable & evidence.changed(name)).any():
@@ -238,11 +243,12 @@ def _label_model(
     answers = len(table) + np.flatnonzero(usable)
     at = np.append(np.searchsorted(table, kept), answers)
     prior, offset, refitted = class_inputs(scores[at], design.take(at), target=own is not None)
-    zero = np.zeros((refitted.width, prior.shape[1]))
-    whole = own is not None and not design.wide
-    model = ClassModel(refitted, offset, zero, own.penalties if own and whole else np.full(refitted.width, 0.3))
-    joint = start._replace(coef=own.centre if own and whole else zero)
+    if own is not None and not design.wide:
+        joint, model = start._replace(coef=own[0]), ClassModel(refitted, offset, own[1], 1.0)
+    else:
+        zero = np.zeros((refitted.width, prior.shape[1]))
+        joint, model = start._replace(coef=zero), ClassModel(refitted, offset, np.full(refitted.width, 0.3))
     if any(confusion.coef.size for confusion in joint.confusions):
-        joint = fit_joint(joint, model, rows, search, answers - len(scores), name)
+        joint = fit_joint(joint, model, rows, [s for s in search.segments if s.column.name != name])
     both = prior[len(kept) :], (offset + refitted.times(joint.coef))[len(kept) :]
     return LabelModel.fit(column, classes, joint, evidence, usable, both, features.take(np.flatnonzero(usable)))

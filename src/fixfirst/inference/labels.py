@@ -126,7 +126,7 @@ class LabelModel:
         """`scores` are, for the usable answers, the out-of-fold ones and the joint fit's."""
         name, size, values = column.name, len(classes), evidence.seen.take(usable)
         truth, labels = class_of(evidence.truth[name][usable], classes), sources(values, name, classes)
-        weights = evidence.informative[usable]
+        weights = evidence.judging[usable]
         gaps = evidence.checked[name] & evidence.seen.missing(name)
         fills = bool((gaps & evidence.changed(name)).sum() > gaps.sum() / 2)
         tables = [_tables(seen, truth, size, intercepts=not at) for at, seen in enumerate(labels)]

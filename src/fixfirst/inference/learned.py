@@ -14,9 +14,9 @@ from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.regression import EXACT, Block, Regression, regress
 from fixfirst.models.design import Design
 
-LEVEL = {0.0: 0.35, 0.1: 0.25, 2.0: 0.3, 100.0: 0.08, EXACT: 0.02}
-SLOPE = {0.0: 0.4, 0.05: 0.3, 1.0: 0.27, 100.0: 0.03}
-RARE = {0.0: 0.9, 0.3: 0.09, EXACT: 0.01}
+LEVEL = {0.0: 0.55, 0.03: 0.2, 1.0: 0.2, 100.0: 0.04, EXACT: 0.01}
+SLOPE = {0.0: 0.6, 0.02: 0.23, 0.7: 0.15, 100.0: 0.02}
+RARE = {0.0: 0.96, 0.3: 0.03, EXACT: 0.01}
 
 
 @dataclass(frozen=True, eq=False)

@@ -204,7 +204,7 @@ def fitted(
             features,
             offset,
             causes[used],
-            evidence.informative[used],
+            evidence.judging[used],
             *np.transpose([(0, shift)] * (count - 1) + [slope]),
         )
         for shift, *slope in CORRECTIONS
@@ -246,8 +246,11 @@ def _with_segments(
             trust = _table_weight(struck[:first]) * (k != LEARNED or not mixture.measured)
             trust *= (struck[:first] > 0.95) @ struck[:first] / (struck[:first].sum() + 1e-9)
             weights = np.append(np.full(first, trust), informative) * share * (~cells.spared[k - 2] if k > 1 else 1)
-            ranked = search.ranked(shifted(struck / (share + 1e-300), expected) * weights[:, None], barred)
-            if best := next((s for odds, s in ranked[:4] if odds > 1 and s not in rate.segments), None):
+            odds = search.log_odds(shifted(struck / (share + 1e-300), expected) * weights[:, None])
+            said = cells.said[k - 2] if k > LEARNED else None
+            own = {*barred, *(said.others if isinstance(said, Candidates) else ())}
+            ranked = (search.segments[at] for at in np.argsort(-odds, kind="stable") if odds[at] > 1)
+            if best := next((s for s in ranked if s.column.name not in own and s not in rate.segments), None):
                 rate = Rate(np.append(rate.coef, 0.0), (*rate.segments, best))
         rates.append(rate)
     return replace(mixture, rates=tuple(rates))

@@ -17,7 +17,7 @@ from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.logit import normalised
 
 EXACT = 1e7  # a prior variance for an effect that leaves almost no noise
-ROW_GRID = {0.0: 0.3, 0.03: 0.2, 0.1: 0.2, 0.3: 0.15, 1.0: 0.1, 10.0: 0.03, 1e3: 0.01, EXACT: 0.01}
+ROW_GRID = {0.0: 0.45, 0.03: 0.25, 0.1: 0.15, 0.3: 0.08, 1.0: 0.04, 10.0: 0.02, 1e3: 0.005, EXACT: 0.005}
 
 
 class Block(NamedTuple):

@@ -79,11 +79,15 @@ class SegmentSearch:
 
     @classmethod
     def of(cls, columns: Sequence[Column], values: Values) -> "SegmentSearch":
-        segments = [s for column in (POSITION, *columns) for s in _candidates(column, values)][:MOST_CANDIDATES]
+        segments = [s for column in (POSITION, *columns) for s in _candidates(column, values)]
+        return cls.among(segments[:MOST_CANDIDATES], values)
+
+    @classmethod
+    def among(cls, segments: Sequence[Segment], values: Values) -> "SegmentSearch":
         return cls(segments, indicators(segments, values).T[1:])
 
-    def ranked(self, likelihoods: Floats, barred: Sequence[str]) -> list[tuple[float, Segment]]:
-        """Segments by their log posterior odds against one rate for all, the best first.
+    def log_odds(self, likelihoods: Floats) -> Floats:
+        """Each segment's log posterior odds against one rate for all.
 
         `likelihoods` are, for the last so many rows, the log likelihood under each of SHIFTS.
         """
@@ -94,9 +98,9 @@ class SegmentSearch:
             marginal: Floats = np.logaddexp.reduce(logs, axis=-1) - np.log(len(SHIFTS))
             return marginal
 
-        odds = evidence(within) + evidence(total - within) - evidence(total).clip(0) - np.log(max(len(within), 1))
-        order = (at for at in np.argsort(-odds, kind="stable") if self.segments[at].column.name not in barred)
-        return [(float(odds[at]), self.segments[at]) for at in order]
+        cost = evidence(total).clip(0) + np.log(max(len(within), 1))
+        odds: Floats = evidence(within) + evidence(total - within) - cost
+        return odds
 
 
 def shifted(struck: Floats, expected: Floats) -> Floats:

@@ -24,7 +24,7 @@ from fixfirst.proposals import DEFAULT_CONFIDENCE
 from fixfirst.status import Status
 from fixfirst.strategies.repairing import Repairing
 from fixfirst.tables.schema import ROW, Block
-from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train
+from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train, train_default
 from fixfirst.training.imputation import Imputations, Known, imputations_for, impute
 
 BATCH = 50
@@ -77,7 +77,10 @@ class Modelling(Repairing):
     def trained(self) -> Trained:
         if self.obstacle:
             raise WorkError(self.obstacle)
-        return train(self.study, self.imputed[1], _classes(self.fit), self.work.loss)
+        imputer, rows = self.imputed
+        return train_default(
+            self.study, imputer, self.fit.evidence.table, rows, self.judged, self.given, self.work.loss
+        )
 
     def model(self, *, quick: bool = False) -> LinearModel:
         return (
@@ -157,8 +160,12 @@ class Modelling(Repairing):
 
     def _judgement(self, fold: Fold) -> Judgement:
         fit = fold.fit
-        imputer, rows = self._imputed(fit, fold.given, fit.model.judge(fit.evidence.table))
-        model = train(self.study, rows.take(fold.training[rows.of]), _classes(fit), self.work.loss).model
+        judged = fit.model.judge(fit.evidence.table)
+        imputer, rows = self._imputed(fit, fold.given, judged)
+        training = rows.take(fold.training[rows.of])
+        model = train_default(
+            self.study, imputer, fit.evidence.table, training, judged, fold.given, self.work.loss
+        ).model
         held = self.ledger.answers.only(fold.answers)
         answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
         answers = replace(answers, of=np.flatnonzero(fold.answers)[answers.of])

@@ -1,19 +1,26 @@
 """Fitting the default model to imputations: on the sample, and from there on the whole of a larger table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from fixfirst.arrays import Floats
 from fixfirst.engines.base import Engine
-from fixfirst.inference.error_model import ErrorModel
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.confusion import log_probabilities
+from fixfirst.inference.error_model import ErrorModel, Judged
+from fixfirst.inference.fitting import Given
 from fixfirst.inference.study import Study
 from fixfirst.models.curvature import Curvature
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.losses import loss_named
 from fixfirst.models.selection import select
 from fixfirst.models.solver import descend, minimise, objective, ridge
-from fixfirst.tables.schema import Block
+from fixfirst.models.values import Values
+from fixfirst.tables.schema import ROW, Block
+from fixfirst.training.debiasing import debiased
 from fixfirst.training.imputation import Imputations, Known, as_block, impute
 from fixfirst.unwanted import Drops
 
@@ -27,15 +34,41 @@ class Trained:
     model: LinearModel
     penalties: Floats
     curvature: Curvature  # summed over the rows that it was trained on
+    step: Floats | float = 0.0  # the debiasing step, which the model's coefficients include
 
 
-def train(study: Study, rows: Imputations, classes: tuple[str, ...], kind: str) -> Trained:
+def train(study: Study, rows: Imputations, classes: tuple[str, ...], kind: str, flattening: float = 1.0) -> Trained:
+    """`flattening` multiplies the study's penalty on words (see `penalty_ratio`); at 0 that is searched for anew."""
     rows, loss = rows.take(np.flatnonzero(rows.weights > 0)), loss_named(kind, len(classes))
     encoder = replace(study.encoder(rows.values, rows.weights), classes=classes)
-    chosen = select(encoder, rows.values, loss, rows.y, rows.weights, study.wide_penalty)
+    wide_penalty = study.wide_penalty * flattening if study.wide_penalty and flattening else None
+    chosen = select(encoder, rows.values, loss, rows.y, rows.weights, wide_penalty)
     design = chosen.encoder.design(rows.values)
     coef, curvature = minimise(design, loss, rows.y, rows.weights, chosen.penalties, chosen.start, TOLERANCE)
     return Trained(LinearModel(chosen.encoder, kind, coef), ridge(design.width, chosen.penalties), curvature)
+
+
+def penalty_ratio(seen: Imputations, imputed: Imputations, predicted: Floats) -> float:
+    """By how much a penalty that suits the seen targets should be multiplied for the imputed ones.
+
+    An imputed target is c g + b s, where the out-of-fold prediction g of the seen target s has been shrunk once already.
+    Ridge regression on it gives back (b + c) g if its penalty is b / (b + c) of the first, which is the root of the
+    ratio of the two targets' noise to signal. For classes the penalty also goes with the curvature of the loss.
+    """
+    weights = seen.weights * imputed.weights
+    if not weights.any():
+        return 1.0
+    g = predicted - np.average(predicted, axis=0, weights=weights)
+
+    def scale(targets: Floats) -> float:
+        y = targets - np.average(targets, axis=0, weights=weights)
+        slope = (weights @ (y * g)).sum() / ((weights @ g**2).sum() + 1e-300)
+        noise = float((weights @ (y - slope * g) ** 2).sum()) / weights.sum()
+        fitted = (targets - y + slope * g).clip(0, 1)
+        curvature = float((weights @ (fitted * (1 - fitted))).sum()) if targets.shape[1] > 1 else 1.0
+        return float(np.sqrt(noise) / max(slope, 1e-3) * curvature) + 1e-300
+
+    return float(np.clip(scale(imputed.targets) / scale(seen.targets), 0.1, 10))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +102,42 @@ def _objective(block: Block, state: tuple[Imputer, LinearModel]) -> tuple[float,
     )
 
 
+def train_default(
+    study: Study,
+    imputer: Imputer,
+    table: Values,
+    rows: Imputations,
+    judged: Mapping[str, Judged],
+    given: Given,
+    kind: str,
+) -> Trained:
+    """The default model on some imputations of the sample, `table`, debiased by the given answers."""
+    model, target, flattening = imputer.model, str(study.schema.target), 1.0
+    if study.wide_terms and target in judged:
+        first = rows.take(np.unique(rows.of, return_index=True)[1])
+        seen, scores = Imputations.certain(table.take(first.of), target, model.classes), judged[target].scores[first.of]
+        predicted = scores if model.classes is None else np.exp(log_probabilities(scores))
+        mostly_answered = len(given.answers) > len(first) / 4
+        flattening = 0.0 if mostly_answered else penalty_ratio(seen, first, predicted)
+    trained = train(study, rows, model.class_names, kind, flattening)
+    weights = (given.design_weights - 1) * given.informative()
+    if not weights.any() or not (model.models or given.answers.said("drop").any()):
+        return trained
+    weights *= max(len(np.unique(rows.of)) - len(weights), 0) / weights.sum()
+    values = model.read(given.answers.seen)[1]
+    unchecked = impute(model, values, model.judge(values), VALUES.most_imputations, imputer.seed)
+    imputed = unchecked
+    if imputer.drops is not None:  # as they would stand with no answer of their own
+        unanswered = given.answers.seen.with_columns(pl.col(ROW) + study.engine.height)
+        imputed = replace(imputed, weights=imputed.weights * (1 - imputer.drops.probabilities(unanswered))[imputed.of])
+    true = imputer.known.into(unchecked, target, model.classes)
+    corrected = debiased(trained.model, rows, true, imputed, weights, model.models)
+    return replace(trained, model=corrected, step=corrected.coef - trained.model.coef)
+
+
 def on_whole_table(trained: Trained, imputer: Imputer, engine: Engine, sampled: int) -> LinearModel:
     """The sample's fit, taken on to the whole table's with the sample's Hessian. Each step costs a pass."""
-    model = trained.model
+    model = replace(trained.model, coef=trained.model.coef - trained.step)
 
     def at(point: Floats) -> tuple[float, Floats]:
         parts, shrinkage = (
@@ -84,5 +150,5 @@ def on_whole_table(trained: Trained, imputer: Imputer, engine: Engine, sampled: 
         return trained.curvature.solve(gradient) * sampled / engine.height
 
     if sampled >= ROWS_FOR_ONE_STEP * model.coef.size:
-        return replace(model, coef=model.coef - newton(at(model.coef)[1]))
-    return replace(model, coef=descend(at, model.coef, newton, MOST_PASSES, 1e-4)[0])
+        return replace(model, coef=model.coef - newton(at(model.coef)[1]) + trained.step)
+    return replace(model, coef=descend(at, model.coef, newton, MOST_PASSES, 1e-4)[0] + trained.step)
