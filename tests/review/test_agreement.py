@@ -35,11 +35,12 @@ def act(reviewer, action, chance):
             reviewer.click("Keep", ".doubt.open >> nth=0")
         reviewer.press("Enter")
     elif action in ("Accept", "Reject", "Veto"):
+        caught_up(reviewer)  # so that the cards hold still
         if count := (buttons := reviewer.button(action, "#cards")).count():
             buttons.nth(chance.randrange(count)).click()
     else:
         reviewer.press(action)
-    caught_up(reviewer)
+    reviewer.settled()
 
 
 def caught_up(reviewer):
@@ -79,6 +80,7 @@ def test_they_agree_after_random_answers_decisions_and_undos(reviewer, served, t
     actions = ["save", "save", "d Enter", "s Enter", "End Delete", "Accept", "Reject", "Veto", "z", "z", "Control+y"]
     for action in [*chance.sample(actions, len(actions)), "Reject", "d Enter"]:
         act(reviewer, action, chance)
+    caught_up(reviewer)
 
     story = reviewer.page.evaluate(STORY)
     cleaned, changes, html = (reviewer.download(name).path() for name in ("Cleaned table", "Changes", "Report"))
