@@ -10,7 +10,8 @@ from fixfirst.arrays import Floats, Mask
 from fixfirst.audit.draws import Audit
 from fixfirst.audit.estimates import HeldOut, Predicted
 from fixfirst.audit.folds import Folds
-from fixfirst.inference.fitting import Fit, Given, fit
+from fixfirst.inference.fitting import Fit, fit
+from fixfirst.inference.given import Given
 from fixfirst.inference.study import Study
 from fixfirst.models.values import Values, stacked
 from fixfirst.training.imputation import Imputations

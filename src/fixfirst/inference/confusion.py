@@ -90,14 +90,14 @@ class Confusion:
 class ClassModel(NamedTuple):
     """The scores of the true class are `offset + design @ coef`, with a ridge penalty on `coef`.
 
-    Noise in labels flattens a model, so a penalty that was chosen on them would count against any noise. With a
-    `variance`, the penalty is taken as if the scores were scaled to it, and so bears on their direction alone.
+    Noise in labels flattens a model, so a penalty that was chosen on them would count against any noise. A
+    `scale_free` one is taken as if the scores kept their first variance, and so bears on their direction alone.
     """
 
     design: Design
     offset: Floats
     penalties: Floats
-    variance: float | None = None
+    scale_free: bool
 
 
 def log_probabilities(scores: Floats) -> Floats:
@@ -121,6 +121,10 @@ class Joint(NamedTuple):
     table: float = 0.0  # the penalised log likelihood
     answers: float = 0.0
 
+    @property
+    def rates(self) -> int:
+        return sum(confusion.coef.size for confusion in self.confusions)
+
     def log_posterior(self, scores: Floats, labels: Sequence[Ints], values: Values) -> Floats:
         pairs = zip(self.confusions, labels, strict=True)
         return log_softmax(
@@ -128,7 +132,21 @@ class Joint(NamedTuple):
         )
 
 
-def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) -> Joint:
+class _Fixed(NamedTuple):
+    """What the fits to one set of rows share."""
+
+    factor: Floats  # of an approximate Hessian
+    variance: float  # of the scores before any noise was allowed for
+
+    @classmethod
+    def of(cls, coef: Floats, model: ClassModel, rows: Labelled) -> "_Fixed":
+        scores = model.offset + model.design.times(coef)
+        p, weights = np.exp(log_probabilities(scores)), np.append(rows.table_weights, 0 * rows.answer_weights)
+        hessian = model.design.gram(weights * (p * (1 - p)).mean(axis=1)) + np.diag(model.penalties + 1e-3)
+        return cls(cholesky(hessian), float(np.trace(np.atleast_2d(np.cov(scores.T, aweights=weights, ddof=0)))))
+
+
+def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -> Joint:
     first, confusions, outputs = len(rows.table_weights), start.confusions, start.coef.shape[1]
     strata, every = [confusion.strata(rows.values) for confusion in confusions], np.arange(len(rows.truth))
     shapes = [start.coef.shape, *(confusion.coef.shape for confusion in confusions)]
@@ -151,10 +169,10 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) 
         counts[first + every, rows.truth] += rows.answer_weights
         derivatives = (np.exp(prior) * np.append(rows.table_weights, 0 * every)[:, None] - counts)[:, -outputs:]
         shrinkage = model.penalties[:, None] * coef
-        if model.variance:
+        if model.scale_free and fixed.variance > 1e-6:
             centred = scores - shares @ scores
             variance = float((shares @ centred**2).sum())
-            shrinkage *= model.variance / variance
+            shrinkage *= fixed.variance / variance
             derivatives -= np.vdot(shrinkage, coef) / variance * shares[:, None] * centred
         apart = [(rate - np.eye(len(rate))[:, :1] * -2) / RATE_SD for rate in rates]
         penalty = np.vdot(shrinkage, coef) + sum(np.vdot(each, each) for each in apart)
@@ -168,7 +186,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) 
     information = 3 + rows.table_weights.sum() / 500 / len(confusions[0].base)
 
     def newton(gradient: Floats) -> Floats:
-        own = cho_solve((factor, True), unpacked(gradient)[0], check_finite=False)
+        own = cho_solve((fixed.factor, True), unpacked(gradient)[0], check_finite=False)
         return np.append(own.ravel(), gradient[cuts[0] :] / information)
 
     point = np.concatenate([start.coef.ravel(), *(confusion.coef.ravel() for confusion in confusions)])
@@ -178,21 +196,26 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, factor: Floats) 
     return Joint(coef, tuple(replace(c, coef=rate) for c, rate in zip(confusions, rates, strict=True)), *parts)
 
 
-def fit_joint(start: Joint, model: ClassModel, rows: Labelled, segments: Sequence[Segment]) -> Joint:
+def refitted(joint: Joint, first: Floats, model: ClassModel, rows: Labelled) -> Joint:
+    """To other rows. `first` are the coefficients that `fit_joint` started from."""
+    return _maximised(joint, model, rows, _Fixed.of(first, model, rows)) if joint.rates else joint
+
+
+def fit_joint(
+    coef: Floats, confusions: tuple[Confusion, ...], model: ClassModel, rows: Labelled, segments: Sequence[Segment]
+) -> Joint:
     """Forward selection: score tests shortlist segments, and one is kept if it pays on the answers and the table."""
-    scores = model.offset + model.design.times(start.coef)
-    p, weights = np.exp(log_probabilities(scores)), np.append(rows.table_weights, 0 * rows.answer_weights)
-    factor = cholesky(model.design.gram(weights * (p * (1 - p)).mean(axis=1)) + np.diag(model.penalties + 1e-3))
-    if model.variance is not None:
-        model = model._replace(variance=float(np.trace(np.atleast_2d(np.cov(scores.T, aweights=weights, ddof=0)))))
-    best, search = _maximised(start, model, rows, factor), SegmentSearch.among(segments, rows.values)
+    if not (start := Joint(coef, confusions)).rates:
+        return start
+    fixed, search = _Fixed.of(coef, model, rows), SegmentSearch.among(segments, rows.values)
+    best = _maximised(start, model, rows, fixed)
     for source in range(len(rows.labels)):
         for _ in range(VALUES.most_segments):
             tries, old = [], best.confusions[source]
             for segment in _shortlist(best, source, model, rows, search):
                 new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
                 wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
-                tries.append(_maximised(Joint(best.coef, wider), model, rows, factor))
+                tries.append(_maximised(Joint(best.coef, wider), model, rows, fixed))
             gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
             if not gains or max(gains) < np.log(len(segments)) + 1:
                 break

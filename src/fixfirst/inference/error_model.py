@@ -17,9 +17,9 @@ from fixfirst.inference.decisions import as_floats, restrained
 from fixfirst.inference.discovery import LEARNED
 from fixfirst.inference.labels import LabelModel, class_of
 from fixfirst.inference.numbers import NumberModel
+from fixfirst.inference.own import TextStage
 from fixfirst.inference.posterior import Posterior
 from fixfirst.inference.study import read, with_opinions
-from fixfirst.inference.text import TextRepairs
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.values import MISSING, Array, Values, positions
@@ -39,7 +39,7 @@ class Judged(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
     schema: Schema
-    text: TextRepairs
+    text: TextStage
     known: Values  # no rows: the dictionary of levels
     decisions: Decisions
     opinions: Mapping[str, Block]

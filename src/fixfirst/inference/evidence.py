@@ -56,7 +56,8 @@ class Evidence:
     @property
     def judging(self) -> Floats:
         """Weights with which answers correct the table's likelihood. What holds for odd rows may not hold for all."""
-        return self.informative * (2 * self.design_weights).clip(VALUES.selected_weight, 1)
+        weights: Floats = self.informative * (2 * self.design_weights).clip(VALUES.selected_weight, 1)
+        return weights
 
     def changed(self, name: str) -> Mask:
         same = np.isclose(self.seen[name], self.truth[name], rtol=1e-12, atol=0, equal_nan=True)

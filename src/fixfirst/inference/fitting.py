@@ -1,57 +1,32 @@
 """`fit`: from a study and some answers to an error model. A pure function, which the audit calls for each fold."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from fixfirst.answers import Answers
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference import mixture
-from fixfirst.inference.confusion import ClassModel, fit_joint
+from fixfirst.inference.confusion import ClassModel, fit_joint, refitted
 from fixfirst.inference.decisions import adopted
 from fixfirst.inference.discovery import LEARNED, Discovery, discover
-from fixfirst.inference.error_model import ErrorModel, Judged, class_inputs, replaced
+from fixfirst.inference.error_model import ErrorModel, class_inputs, moments, replaced
 from fixfirst.inference.evidence import Evidence
+from fixfirst.inference.given import Given, gather
 from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.labels import LabelModel, class_of, classes_of, labelled
 from fixfirst.inference.numbers import NumberModel, described
+from fixfirst.inference.own import with_own_channels
 from fixfirst.inference.segments import SegmentSearch
-from fixfirst.inference.study import Study, read, with_opinions, with_text_repaired
-from fixfirst.inference.text import TextRepairs
+from fixfirst.inference.study import Study
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import modelled
-from fixfirst.models.losses import loss_named
-from fixfirst.models.selection import select
-from fixfirst.models.solver import ridge
 from fixfirst.models.values import Values, stacked
 from fixfirst.patterns import Decisions
-from fixfirst.priors.conditional import Context, CrossFitted, Memo, digest
+from fixfirst.priors.conditional import Context
 from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import ROW, Column
-
-
-class Given(NamedTuple):
-    """What a fit may know besides the table."""
-
-    answers: Answers
-    design_weights: Floats
-    complete: Mask  # the row's whole batch has come back
-    decisions: Decisions
-    opinions: Mapping[str, pl.DataFrame]
-
-    def only(self, keep: Mask) -> "Given":
-        kept = self.answers.only(keep), self.design_weights[keep], self.complete[keep]
-        return Given(*kept, self.decisions, self.opinions)
-
-    def informative(self) -> Floats:
-        """Rows that came back only because they were wrong say that a fault exists, and little of how common it is."""
-        rounds, corrected = self.answers.rounds, self.answers.corrected()
-        with_right_rows = np.isin(rounds, rounds[~corrected & self.answers.said("ok")])
-        return np.where(self.complete | with_right_rows, 1.0, VALUES.selected_weight)
 
 
 class Fit(NamedTuple):
@@ -60,105 +35,27 @@ class Fit(NamedTuple):
     of_text: Proposals  # for the sample
 
 
-class _Found(NamedTuple):
-    """A column of numbers after the first pass."""
-
-    discovery: Discovery
-    evidence: Evidence  # with the cells repaired that earlier columns' faults span
-    cells: mixture.Cells
-
-
 def fit(study: Study, given: Given, training: Mask) -> Fit:
     """`training` are the sample's rows whose seen target may be learned from."""
     schema, target = study.schema, study.schema.target
-    text = study.text.learn(given.answers, given.decisions)
-    of_text, evidence = _evidence(study, given, text)
+    text = with_own_channels(study.text.learn(given.answers, given.decisions), study, given.answers, given.decisions)
+    of_text, evidence = gather(study, given, text)
     classes = classes_of(target, evidence) if target and schema.task == "classification" else None
     model = ErrorModel(schema, text, evidence.truth.take(slice(0)), given.decisions, given.opinions, classes)
-    faulty = [column for column in modelled(schema) if _faulty(column, evidence)]
+    faulty = sorted((c for c in modelled(schema) if _faulty(c, evidence)), key=lambda column: column.name != target)
     if not faulty:
         return Fit(model, evidence, of_text)
-    search = SegmentSearch.of(modelled(schema), evidence.rows)
-
-    found, alone, current = dict[str, _Found](), dict[str, NumberModel](), evidence
-    for column in sorted((c for c in faulty if c.role != "category"), key=lambda c: c.name != target):
-        if discovery := discover(column, current, current.checked[column.name], study.channels):
-            found[column.name] = _Found(
-                discovery, current, mixture.Cells.of(current.rows, column.name, discovery.faults)
-            )
-            alone[column.name] = _number_model(found[column.name], search, given.decisions)[0]
-            current = _with_companions(current, discovery, alone[column.name])
-    model = replace(model, alone=alone)
-    faulty = [c for c in faulty if c.name in found or (c.role == "category" and _faulty(c, current))]
-
-    everything, checked = stacked([evidence.table, evidence.seen]), dict(evidence.checked)
-    plugged, height = model.plugged_in(everything), len(evidence.table)
-    rows = np.append(evidence.some, np.arange(height, len(everything)))  # `evidence.rows`, among everything
-    models: dict[str, NumberModel | LabelModel] = {}
-
-    def add(
-        column: Column,
-        scores: Floats,
-        design: Design,
-        features: RowFeatures,
-        table: Ints,
-        start: tuple[Floats, Floats] | None,
-    ) -> None:
-        """`scores` and `design` are those of `table`'s rows of the sample, and then of the answers."""
-        if (name := column.name) in found:
-            mean = scores[np.searchsorted(np.append(table, rows[len(evidence.some) :]), rows), 0]
-            models[name], checked[name] = _number_model(
-                found[name], search, given.decisions, alone[name], mean, features
-            )
-        elif label_model := _label_model(column, current, search, scores, design, features, table, start):
-            models[name] = replace(label_model, causes=adopted(label_model.causes, column, evidence, given.decisions))
-
-    judged: dict[str, Judged] = {}
-    if (
-        target
-        and schema[target] in faulty
-        and (prior := _target_prior(study, plugged.take(slice(height)), classes, training))
-    ):
-        crossed, penalties = prior
-        design = crossed.encoder.design(plugged)
-        features = RowFeatures(crossed.encoder, design.take(slice(height, None)), np.append(0, 1 / penalties[1:]))
-        start = crossed.coefs[-1], penalties
-        add(schema[target], crossed.scores(design, plugged.rows), design, features, np.arange(height), start)
-        if target in models:
-            model = replace(model, models=dict(models), target_prior=crossed)
-            judged = model.judge(evidence.rows) if len(faulty) > 1 else {}
-    if others := [column for column in faulty if column.name != target]:
-        context, coefs = Context.fit(*model.with_target(plugged.take(rows), judged)), {}
-        answered = context.design.take(slice(len(evidence.some), None))
-        for column in others:
-            name, cells = column.name, plugged[column.name][rows]
-            if name in found:
-                low, high = alone[name].mixture.prior.knots[[0, -1]]
-                responses, known = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None], ~np.isnan(cells)
-            else:
-                own = classes_of(name, current)
-                responses = np.eye(len(own) + 1)[class_of(cells, own), :-1]
-                known = responses.any(axis=1)
-            coefs[name] = context.regress(name, responses, known * 1.0)
-            features = RowFeatures(context.encoder, answered, np.append(0, context.others(name)[1:]))
-            add(column, context.design.times(coefs[name]), context.design, features, evidence.some, None)
-        model = replace(
-            model, models=models, context=context.encoder, coefs={n: coefs[n] for n in models if n != target}
-        )
-    return Fit(model, replace(evidence, checked=checked), of_text)
-
-
-def _evidence(study: Study, given: Given, text: TextRepairs) -> tuple[Proposals, Evidence]:
-    answers, columns, of_text = given.answers, modelled(study.schema), text.propose(study.sample)
-    table = read(study.sample, of_text, columns, study.values)
-    repaired = with_text_repaired(answers.seen, text.propose(answers.seen))
-    seen = Values.of(repaired, columns, table.levels)
-    true_cells = (answers.truth[c.name].zip_with(answers.checked[c.name], repaired[c.name]) for c in columns)
-    truth = Values.of(repaired.with_columns(true_cells), columns, seen.levels)
-    table, seen = (with_opinions(replace(v, levels=truth.levels), given.opinions, columns) for v in (table, seen))
-    checked = {column.name: answers.checked[column.name].to_numpy() for column in columns}
-    weights = given.design_weights / (given.design_weights.mean() or 1) if len(answers) else given.design_weights
-    return of_text, Evidence(study.schema, table, seen, truth, checked, weights, given.informative())
+    fitter = _Fitter(study, given.decisions, evidence, SegmentSearch.of(modelled(schema), evidence.rows))
+    for column in (column for column in faulty if column.role != "category"):
+        fitter.alone(column)
+    model = replace(model, alone={name: found.model for name, found in fitter.found.items()})
+    faulty = [c for c in faulty if c.name in fitter.found or (c.role == "category" and _faulty(c, fitter.evidence))]
+    plugged = model.plugged_in(stacked([evidence.table, evidence.seen]))
+    if faulty and faulty[0].name == target:
+        model = fitter.target(model, faulty.pop(0), plugged, training)
+    if faulty:
+        model = fitter.features(model, faulty, plugged.take(fitter.learning_rows))
+    return Fit(model, replace(evidence, checked={**evidence.checked, **fitter.trusted}), of_text)
 
 
 def _faulty(column: Column, evidence: Evidence) -> bool:
@@ -169,86 +66,143 @@ def _faulty(column: Column, evidence: Evidence) -> bool:
     return bool(evidence.changed(column.name).sum() >= fewest)
 
 
-def _number_model(
-    found: _Found,
-    search: SegmentSearch,
-    decisions: Decisions,
-    alone: NumberModel | None = None,
-    mean: Floats | None = None,
-    features: RowFeatures | None = None,
-) -> tuple[NumberModel, Mask]:
-    """Alone, or from there on given the row. Also the answers that it takes for true."""
-    discovery, evidence, cells = found
-    column, target = discovery.column, str(evidence.schema.target)
-    start = mixture.initial(discovery, evidence) if alone is None else alone.mixture
-    barred = [column.name, *([target, ROW] if alone is None else [])]  # new rows have no target and no position
-    fitted, overlooked = mixture.fitted(start, discovery, evidence, cells, mean, search, barred)
-    model = NumberModel(column, fitted, discovery.digits, ())
-    if mean is not None and features is not None:
-        model = model.with_row(discovery, evidence, cells, mean, features)
-    learned = (model.learned or {}).get(LEARNED)
-    causes = described(discovery, fitted, evidence, learned.varies_with if learned else None)
-    trusted = evidence.checked[column.name] & ~overlooked & ~discovery.mistyped
-    return replace(model, causes=adopted(causes, column, evidence, decisions)), trusted
+class _Found(NamedTuple):
+    """A column of numbers, judged by its own values."""
+
+    discovery: Discovery
+    evidence: Evidence
+    cells: mixture.Cells
+    model: NumberModel
 
 
-def _with_companions(evidence: Evidence, found: Discovery, model: NumberModel) -> Evidence:
-    if all(len(cause.columns) == 1 for cause in model.causes):
-        return evidence
-    in_table, in_answers = model.posterior(evidence.table), model.posterior(evidence.seen)
-    table, seen = evidence.table, evidence.seen
-    for k, others in in_table.others.items():
-        table = replaced(table, others, in_table.probabilities[:, k] > 0.5)
-        seen = replaced(seen, in_answers.others[k], found.causes == k)
-    return replace(evidence, table=table, seen=seen)
+@dataclass(eq=False)
+class _Fitter:
+    study: Study
+    decisions: Decisions
+    evidence: Evidence  # with the cells repaired that earlier columns' faults span
+    search: SegmentSearch
+    found: dict[str, _Found] = field(default_factory=dict)
+    trusted: dict[str, Mask] = field(default_factory=dict)
+
+    @property
+    def learning_rows(self) -> Ints:
+        """`evidence.rows`, among the sample's rows followed by the answers."""
+        return np.append(self.evidence.some, len(self.evidence.table) + np.arange(len(self.evidence.seen)))
+
+    def alone(self, column: Column) -> None:
+        evidence, name = self.evidence, column.name
+        if (discovery := discover(column, evidence, evidence.checked[name], self.study.channels)) is None:
+            return
+        start = NumberModel(column, mixture.initial(discovery, evidence), discovery.digits, ())
+        found = _Found(discovery, evidence, mixture.Cells.of(evidence.rows, name, discovery.faults), start)
+        self.found[name] = found = found._replace(model=self._number(found, None, None))
+        if any(len(cause.columns) > 1 for cause in found.model.causes):
+            in_table, in_answers = (found.model.posterior(rows) for rows in (evidence.table, evidence.seen))
+            for k, others in in_table.others.items():
+                table = replaced(self.evidence.table, others, in_table.probabilities[:, k] > 0.5)
+                seen = replaced(self.evidence.seen, in_answers.others[k], discovery.causes == k)
+                self.evidence = replace(self.evidence, table=table, seen=seen)
+
+    def target(self, model: ErrorModel, column: Column, plugged: Values, training: Mask) -> ErrorModel:
+        """`plugged` are the sample's rows, and then the answers."""
+        name, height = column.name, len(self.evidence.table)
+        if len(model.class_names) == 1:
+            return model
+        table, fitted = plugged.take(slice(height)), model
+        for _ in range(2):
+            prior, penalties = self.study.target_prior(table, model.class_names, training)
+            design = prior.encoder.design(plugged)
+            scores = prior.scores(design, plugged.rows)
+            features = RowFeatures(prior.encoder, design.take(slice(height, None)), np.append(0, 1 / penalties[1:]))
+            own: NumberModel | LabelModel | None
+            if name in self.found:
+                own = self._number(self.found[name], scores[self.learning_rows, 0], features)
+            else:
+                own = self._labels(column, scores, design, features, np.arange(height), (prior.coefs[-1], penalties))
+            if own is None:
+                break
+            fitted = replace(model, models={name: own}, target_prior=prior)
+            if not _contaminated(own):
+                break
+            table = table.having({name: moments(fitted.judge(self.evidence.table)[name].posterior)[0]})
+        return fitted
+
+    def features(self, model: ErrorModel, columns: list[Column], plugged: Values) -> ErrorModel:
+        """`plugged` are `evidence.rows`."""
+        context = Context.fit(*model.with_target(plugged, model.judge(self.evidence.rows)))
+        design, models, coefs = context.design, dict(model.models), {}
+        answered = design.take(slice(len(self.evidence.some), None))
+        for column in columns:
+            name, cells = column.name, plugged[column.name]
+            features = RowFeatures(context.encoder, answered, np.append(0, context.others(name)[1:]))
+            if found := self.found.get(name):
+                low, high = found.model.mixture.prior.knots[[0, -1]]
+                for _ in range(2):
+                    responses = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None]
+                    coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0)
+                    mean = design.times(coefs[name])[:, 0]
+                    models[name] = own = self._number(found, mean, features)
+                    if not _contaminated(own):
+                        break
+                    cells = moments(own.posterior(found.evidence.rows, mean, design))[0]
+            else:
+                classes = classes_of(name, self.evidence)
+                responses = np.eye(len(classes) + 1)[class_of(cells, classes), :-1]
+                coef = context.regress(name, responses, responses.sum(axis=1))
+                if labels := self._labels(column, design.times(coef), design, features, self.evidence.some, None):
+                    models[name], coefs[name] = labels, coef
+        return replace(model, models=models, context=context.encoder, coefs=coefs)
+
+    def _number(self, found: _Found, mean: Floats | None, features: RowFeatures | None) -> NumberModel:
+        """Alone, or from there on given the row."""
+        discovery, evidence, cells, model = found
+        column, target = discovery.column, str(evidence.schema.target)
+        barred = [column.name, *([target, ROW] if mean is None else [])]  # new rows have no target and no position
+        fitted, overlooked = mixture.fitted(model.mixture, discovery, evidence, cells, mean, self.search, barred)
+        self.trusted[column.name] = evidence.checked[column.name] & ~overlooked & ~discovery.mistyped
+        model = replace(model, mixture=fitted)
+        if mean is not None and features is not None:
+            model = model.with_row(discovery, evidence, cells, mean, features)
+        learned = (model.learned or {}).get(LEARNED)
+        causes = described(discovery, fitted, evidence, learned.varies_with if learned else None)
+        return replace(model, causes=adopted(causes, column, evidence, self.decisions))
+
+    def _labels(
+        self,
+        column: Column,
+        scores: Floats,
+        design: Design,
+        features: RowFeatures,
+        table: Ints,
+        own: tuple[Floats, Floats] | None,
+    ) -> LabelModel | None:
+        """`scores` and `design` are those of the sample's rows at `table`, and then of the answers.
+
+        `own` are the coefficients and the penalties of the target's model.
+        """
+        evidence, name = self.evidence, column.name
+        classes = classes_of(name, evidence)
+        usable = evidence.checked[name] & (class_of(evidence.truth[name], classes) < len(classes))
+        if len(classes) < 2 or not (usable & evidence.changed(name)).any():
+            return None
+        prior, offset, inputs = class_inputs(scores, design, target=own is not None)
+        answers, whole = len(table) + np.flatnonzero(usable), own if not design.wide else None
+        coef, penalties = whole or (np.zeros((inputs.width, prior.shape[1])), np.full(inputs.width, 0.3))
+        rows, confusions, kept = labelled(name, classes, evidence, table, usable, VALUES.learning_rows)
+
+        def class_model(kept: Ints) -> ClassModel:
+            at = np.append(kept, answers)
+            return ClassModel(inputs.take(at), offset[at], penalties, scale_free=whole is not None)
+
+        joint = fit_joint(coef, confusions, class_model(kept), rows, self.search.without(name))
+        if whole and len(kept) < len(table):  # its coefficients are the model's, so they get every row
+            rows, _, kept = labelled(name, classes, evidence, table, usable, len(table) * len(classes))
+            joint = refitted(joint, coef, class_model(kept), rows)
+        both = prior[answers], offset[answers] + inputs.take(answers).times(joint.coef)
+        model = LabelModel.fit(column, classes, joint, evidence, usable, both, features.take(np.flatnonzero(usable)))
+        return replace(model, causes=adopted(model.causes, column, evidence, self.decisions))
 
 
-def _target_prior(
-    study: Study, table: Values, classes: Ints | None, training: Mask
-) -> tuple[CrossFitted, Floats] | None:
-    target = str(study.schema.target)
-    names = () if classes is None else tuple(table.levels[target].gather(classes))
-    loss = loss_named("linear" if classes is None else "logistic", len(names))
-
-    def prepared() -> tuple:  # type: ignore[type-arg]
-        encoder = replace(study.encoder(table, np.ones(len(table))), classes=names)
-        y, known = encoder.targets(table)
-        chosen = select(encoder, table, loss, y, known * 1.0, study.wide_penalty)
-        return chosen, chosen.encoder.design(table), y, known, Memo(24)
-
-    if len(names) == 1:
-        return None
-    key = names, digest(*(table[column.name] for column in modelled(study.schema)))
-    chosen, design, y, known, memo = study.memo(key, prepared)
-    crossed = CrossFitted.fit(chosen, design, loss, y, known * training * 1.0, table.rows, study.folds, memo)
-    return crossed, ridge(design.width, chosen.penalties)
-
-
-def _label_model(
-    column: Column,
-    evidence: Evidence,
-    search: SegmentSearch,
-    scores: Floats,
-    design: Design,
-    features: RowFeatures,
-    table: Ints,
-    own: tuple[Floats, Floats] | None,
-) -> LabelModel | None:
-    """`own` are the coefficients and the penalties of the target's model."""
-    name, classes = column.name, classes_of(column.name, evidence)
-    usable = evidence.checked[name] & (class_of(evidence.truth[name], classes) < len(classes))
-    if len(classes) < 2 or not (usable & evidence.changed(name)).any():
-        return None
-    rows, start, kept = labelled(name, classes, evidence, table, usable)
-    answers = len(table) + np.flatnonzero(usable)
-    at = np.append(np.searchsorted(table, kept), answers)
-    prior, offset, refitted = class_inputs(scores[at], design.take(at), target=own is not None)
-    if own is not None and not design.wide:
-        joint, model = start._replace(coef=own[0]), ClassModel(refitted, offset, own[1], 1.0)
-    else:
-        zero = np.zeros((refitted.width, prior.shape[1]))
-        joint, model = start._replace(coef=zero), ClassModel(refitted, offset, np.full(refitted.width, 0.3))
-    if any(confusion.coef.size for confusion in joint.confusions):
-        joint = fit_joint(joint, model, rows, [s for s in search.segments if s.column.name != name])
-    both = prior[len(kept) :], (offset + refitted.times(joint.coef))[len(kept) :]
-    return LabelModel.fit(column, classes, joint, evidence, usable, both, features.take(np.flatnonzero(usable)))
+def _contaminated(model: NumberModel | LabelModel) -> bool:
+    """Did noise that only the row reveals go into the prior? It is then refitted to the posterior means."""
+    return isinstance(model, NumberModel) and model.mixture.errors is not None and model.causes[0].examples.sum() > 2

@@ -77,26 +77,24 @@ def sources(values: Values, name: str, classes: Ints) -> list[Ints]:
     return [class_of(values[each], classes) for each in (name, *opinions_of(values, name).values())]
 
 
-def labelled(name: str, classes: Ints, evidence: Evidence, table: Ints, usable: Mask) -> tuple[Labelled, Joint, Ints]:
-    """The rows to fit the confusions to, where that fit starts, and the rows' positions among those of the table.
+def labelled(
+    name: str, classes: Ints, evidence: Evidence, table: Ints, usable: Mask, count: int
+) -> tuple[Labelled, tuple[Confusion, ...], Ints]:
+    """About `count` rows to fit the confusions to, the confusions shown, and the rows' places in `table`.
 
     Rare classes are sampled more densely, and weighted back.
     """
     seen = class_of(evidence.table[name][table], classes)
-    counts = np.bincount(seen, minlength=len(classes) + 1)
-    share = np.minimum(1, VALUES.learning_rows / len(classes) / np.maximum(counts, 1))[seen]
-    kept = lottery(0, "learning", evidence.table.rows[table]) < share
+    counts = np.bincount(seen, minlength=len(classes) + 1) + 1
+    share = np.minimum(1, count / len(classes) / counts)[seen]
+    kept = np.flatnonzero(lottery(0, "learning", evidence.table.rows[table]) < share)
     values = evidence.stacked(table[kept], usable)
     labels, truth = sources(values, name, classes), class_of(evidence.truth[name][usable], classes)
-    rows = Labelled(values, labels, 1 / share[kept], truth, evidence.informative[usable])
-    frequencies, weights = (
-        (counts[:-1] + 1) / (counts[:-1] + 1).sum(),
-        (evidence.design_weights * evidence.informative)[usable],
+    frequencies, weights = counts[:-1] / counts[:-1].sum(), (evidence.design_weights * evidence.informative)[usable]
+    confusions = (
+        Confusion.shown(each[len(kept) :], truth, weights, frequencies, any_=at > 0) for at, each in enumerate(labels)
     )
-    confusions = [
-        Confusion.shown(each[kept.sum() :], truth, weights, frequencies, any_=at > 0) for at, each in enumerate(labels)
-    ]
-    return rows, Joint(np.zeros((0, 0)), tuple(confusions)), table[kept]
+    return Labelled(values, labels, 1 / share[kept], truth, evidence.informative[usable]), tuple(confusions), kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +138,7 @@ class LabelModel:
             priors += [prior for table in tables for prior in (h.agreement, *[h.cells] * (len(table) - 1))]
             fits.append(fit_logit(features.transpose(1, 2, 0), 0 * dense[0], truth, weights, *np.transpose(priors)))
         # The confusion model has seen these answers, so its fit to them flatters it by about half a nat for each rate.
-        optimism = sum(confusion.coef.size for confusion in joint.confusions) / 2
+        optimism = joint.rates / 2
         log_priors = [np.log(h.probability) - optimism * h.proposal[0] for h in HYPOTHESES]
         model = replace(model, corrections=averaged(fits, log_priors))
         some = np.sort(np.argsort(lottery(0, "kernel", values.rows))[: VALUES.kernel_rows])

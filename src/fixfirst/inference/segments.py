@@ -86,6 +86,9 @@ class SegmentSearch:
     def among(cls, segments: Sequence[Segment], values: Values) -> "SegmentSearch":
         return cls(segments, indicators(segments, values).T[1:])
 
+    def without(self, name: str) -> list[Segment]:
+        return [segment for segment in self.segments if segment.column.name != name]
+
     def log_odds(self, likelihoods: Floats) -> Floats:
         """Each segment's log posterior odds against one rate for all.
 

@@ -1,24 +1,26 @@
 """A table under study: whatever needs no answers, worked out once and shared by all rounds and folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.channels.base import Channel
 from fixfirst.engines.base import Engine
 from fixfirst.inference.evidence import opinion_name
 from fixfirst.inference.text import TextEvidence
 from fixfirst.models.curvature import narrow_width
+from fixfirst.models.design import Design
 from fixfirst.models.encoder import WIDE, Encoder, modelled
 from fixfirst.models.losses import loss_named
-from fixfirst.models.selection import select
+from fixfirst.models.selection import Selection, select
+from fixfirst.models.solver import ridge
 from fixfirst.models.terms import Term
 from fixfirst.models.values import MISSING, Values
-from fixfirst.priors.conditional import Memo
+from fixfirst.priors.conditional import CrossFitted, Memo, digest
 from fixfirst.proposals import Proposals
 from fixfirst.tables.patches import patched
 from fixfirst.tables.schema import ROW, Block, Column, Schema
@@ -71,6 +73,25 @@ class Study:
             return None
         chosen = select(encoder, self.values, loss, y, known * 1.0)
         return float(chosen.penalties[-1]) if narrow_width(chosen.encoder.design(self.values.take(slice(1)))) else None
+
+    def target_prior(self, table: Values, classes: tuple[str, ...], training: Mask) -> tuple[CrossFitted, Floats]:
+        """The default model of the target as `table` shows it, and its penalties."""
+        loss, columns = loss_named("logistic" if classes else "linear", len(classes)), modelled(self.schema)
+
+        def prepared() -> tuple[Selection, Design, Floats, Mask, Memo]:
+            encoder = replace(self.encoder(table, np.ones(len(table))), classes=classes)
+            y, known = encoder.targets(table)
+            chosen = select(encoder, table, loss, y, known * 1.0, self.wide_penalty)
+            return chosen, chosen.encoder.design(table), y, known, Memo(24)
+
+        brought_in = tuple(
+            tuple(levels[len(self.values.levels[name]) : max(table[name].max() + 1, len(self.values.levels[name]))])
+            for name, levels in table.levels.items()
+        )
+        key = classes, brought_in, digest(*(table[column.name] for column in columns))
+        chosen, design, y, known, memo = self.memo(key, prepared)
+        prior = CrossFitted.fit(chosen, design, loss, y, known * training * 1.0, table.rows, self.folds, memo)
+        return prior, ridge(design.width, chosen.penalties)
 
     def encoder(self, values: Values, weights: Floats) -> Encoder:
         return Encoder.fit(values, self.schema, weights, shared=self.wide_terms)

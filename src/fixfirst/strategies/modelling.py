@@ -16,7 +16,8 @@ from fixfirst.audit.estimates import HeldOut, measure, metrics_for, too_few
 from fixfirst.errors import WorkError
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.error_model import Judged
-from fixfirst.inference.fitting import Fit, Given
+from fixfirst.inference.fitting import Fit
+from fixfirst.inference.given import Given
 from fixfirst.models.encoder import modelled
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.values import LARGEST, Values
@@ -120,14 +121,18 @@ class Modelling(Repairing):
         checked = [column for column in modelled(work.schema) if column.name in work.check]
         numbers = [column.name for column in checked if column.role in ("number", "date")]
         repaired = rows.values.take(slice(len(free)))
-        odd = picks.odd_values(repaired, evidence, numbers)
+        odd, misfits = (
+            picks.odd_values(repaired, evidence, numbers),
+            list(picks.misfits(rows, losses, len(free), number)),
+        )
         lists = [
             odd,
             *self.tests(number),
             self._doubtful_text(),
             self._flagged(free),
-            picks.misfits(rows, losses, len(free), number),
+            misfits,
             odd,
+            misfits,
         ]
         count = sampler.picked_count(size, taken, VALUES.first_picks if taken < BATCH else VALUES.later_picks)
         return islice(sampler.in_turn(lists, free), count), doubt

@@ -19,7 +19,8 @@ from fixfirst.errors import WorkError
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.calibration import Calibration
 from fixfirst.inference.error_model import Judged
-from fixfirst.inference.fitting import Fit, Given, fit
+from fixfirst.inference.fitting import Fit, fit
+from fixfirst.inference.given import Given
 from fixfirst.inference.patterns import value_patterns
 from fixfirst.inference.repairs import Proposer, calibrate
 from fixfirst.inference.study import Study
@@ -198,7 +199,7 @@ class Repairing:
         def propose(block: Block) -> Proposals:
             return self._proposals(uncalibrated.calibration) if block is self.work.sample else uncalibrated(block)
 
-        return open_questions(self.fit.model.text, propose, self.ledger.answers, self.work.check)
+        return open_questions(self.fit.model.text.built_in, propose, self.ledger.answers, self.work.check)
 
     @cached_property
     def _answered(self) -> Mask:

@@ -1,9 +1,9 @@
 """The debiasing step: the audit corrects the model where the imputations fall short.
 
 The clean table's gradient is the imputed table's plus the design-weighted differences on the answers. That is
-ActiveClean's update (Krishnan et al., 2016) with the imputations as a control variate. A few hundred answers can estimate
-only a few directions, so the Newton step is confined to the intercept, the model's scale and the effect of each faulty
-column, and is shrunk by empirical Bayes toward no step at all.
+ActiveClean's update (Krishnan et al., 2016) with the imputations as a control variate. A few hundred answers can
+estimate only a few directions, so the Newton step is confined to the intercept, the model's scale and the effect of
+each faulty column, and is shrunk by empirical Bayes toward no step at all.
 """
 
 from collections.abc import Collection

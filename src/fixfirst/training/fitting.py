@@ -11,7 +11,7 @@ from fixfirst.engines.base import Engine
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.confusion import log_probabilities
 from fixfirst.inference.error_model import ErrorModel, Judged
-from fixfirst.inference.fitting import Given
+from fixfirst.inference.given import Given
 from fixfirst.inference.study import Study
 from fixfirst.models.curvature import Curvature
 from fixfirst.models.linear import LinearModel
@@ -51,9 +51,9 @@ def train(study: Study, rows: Imputations, classes: tuple[str, ...], kind: str, 
 def penalty_ratio(seen: Imputations, imputed: Imputations, predicted: Floats) -> float:
     """By how much a penalty that suits the seen targets should be multiplied for the imputed ones.
 
-    An imputed target is c g + b s, where the out-of-fold prediction g of the seen target s has been shrunk once already.
-    Ridge regression on it gives back (b + c) g if its penalty is b / (b + c) of the first, which is the root of the
-    ratio of the two targets' noise to signal. For classes the penalty also goes with the curvature of the loss.
+    An imputed target is c g + b s, where the out-of-fold prediction g of the seen target s has been shrunk once
+    already. Ridge regression on it gives back (b + c) g if its penalty is b / (b + c) of the first, which is the root
+    of the ratio of the two targets' noise to signal. For classes the penalty also goes with the curvature of the loss.
     """
     weights = seen.weights * imputed.weights
     if not weights.any():

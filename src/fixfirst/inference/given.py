@@ -1,0 +1,51 @@
+"""What a fit may know besides the table, and how that becomes evidence about values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fixfirst.answers import Answers
+from fixfirst.arrays import Floats, Mask
+from fixfirst.hyperparameters.values import VALUES
+from fixfirst.inference.evidence import Evidence
+from fixfirst.inference.own import TextStage
+from fixfirst.inference.study import Study, read, with_opinions, with_text_repaired
+from fixfirst.models.encoder import modelled
+from fixfirst.models.values import Values
+from fixfirst.patterns import Decisions
+from fixfirst.proposals import Proposals
+
+
+class Given(NamedTuple):
+    answers: Answers
+    design_weights: Floats
+    complete: Mask  # the row's whole batch has come back
+    decisions: Decisions
+    opinions: Mapping[str, pl.DataFrame]
+
+    def only(self, keep: Mask) -> "Given":
+        kept = self.answers.only(keep), self.design_weights[keep], self.complete[keep]
+        return Given(*kept, self.decisions, self.opinions)
+
+    def informative(self) -> Floats:
+        """Rows that came back only because they were wrong say that a fault exists, and little of how common it is."""
+        rounds, corrected = self.answers.rounds, self.answers.corrected()
+        with_right_rows = np.isin(rounds, rounds[~corrected & self.answers.said("ok")])
+        return np.where(self.complete | with_right_rows, 1.0, VALUES.selected_weight)
+
+
+def gather(study: Study, given: Given, text: TextStage) -> tuple[Proposals, Evidence]:
+    """The sample's repairs of text, and the evidence that they leave."""
+    answers, columns, of_text = given.answers, modelled(study.schema), text.propose(study.sample)
+    table = read(study.sample, of_text, columns, study.values)
+    repaired = with_text_repaired(answers.seen, text.propose(answers.seen))
+    seen = Values.of(repaired, columns, table.levels)
+    true_cells = (answers.truth[c.name].zip_with(answers.checked[c.name], repaired[c.name]) for c in columns)
+    truth = Values.of(repaired.with_columns(true_cells), columns, seen.levels)
+    table, seen = (with_opinions(replace(v, levels=truth.levels), given.opinions, columns) for v in (table, seen))
+    checked = {column.name: answers.checked[column.name].to_numpy() for column in columns}
+    weights = given.design_weights / (given.design_weights.mean() or 1) if len(answers) else given.design_weights
+    return of_text, Evidence(study.schema, table, seen, truth, checked, weights, given.informative())
