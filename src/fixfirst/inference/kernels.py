@@ -11,6 +11,8 @@ from fixfirst.models.curvature import narrow_width
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import Encoder
 
+SUPPORT = 6  # the effective number of answers that a term's own kernel must rest on
+
 
 class Spectrum(NamedTuple):
     """A centred kernel on the answers, scaled by their weights and to a mean variance of 1, and its eigenvectors."""
@@ -33,13 +35,17 @@ class RowFeatures:
 
     def spectra(self, residuals: Floats, root_weights: Floats) -> Sequence[Spectrum]:
         """The whole row's kernel, and that of the one term which a score test finds most related to the residuals."""
-        found = [self._spectrum(self.variances, root_weights, 0.0, None)]
+        bounded = self.variances.copy()  # a column in which a few answers lie far out would rest on those alone
+        bounded[: self.design.dense.shape[1]] /= np.maximum((self.design.dense**2).max(axis=0) / 9, 1)
+        found = [self._spectrum(bounded, root_weights, 0.0, None)]
         narrow = self.design.split(narrow_width(self.design))[0].to_numpy()
         narrow = (narrow - narrow.mean(axis=0)) * root_weights[:, None]
         scores = {}
         for term, at in zip(self.encoder.terms, self.encoder.slices, strict=True):
             if at.stop <= narrow.shape[1] and self.variances[at].any():
                 x = narrow[:, at][:, narrow[:, at].any(axis=0)]
+                if ((x**2).sum()) ** 2 <= SUPPORT * ((x**2).sum(axis=1) ** 2).sum():
+                    continue
                 gram, fit = x.T @ x, ((x.T @ residuals) ** 2).sum() * len(x) / ((residuals**2).sum() + 1e-300)
                 scores[term.columns[0], at.start, at.stop] = (fit - np.trace(gram)) / (np.linalg.norm(gram) + 1e-9)
         if scores and scores[best := max(scores, key=scores.__getitem__)] > 2:
