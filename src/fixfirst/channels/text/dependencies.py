@@ -17,7 +17,7 @@ from fixfirst.channels.text.base import SLIPS, Candidate, Channel, Checked, Faul
 from fixfirst.hyperparameters.text import TEXT
 from fixfirst.priors.dependencies import Key, exceptions, keys_of
 from fixfirst.priors.sources import Claims, Sources, find_sources, score_claims
-from fixfirst.priors.vocabulary import as_number, is_gap, outline
+from fixfirst.priors.vocabulary import as_number, is_gap, mask, outline
 from fixfirst.priors.votes import Levels, Votes, posterior
 
 VOUCHED, EXCEPTED = 1, 2  # the row's other cells bear its key out; it is in a level where all rows dissent
@@ -177,13 +177,12 @@ class Dependencies(Channel):
             found = []
             for value, probability in rivals:
                 # A true exception resembles its group too, so a group only adds to a doubt that the text has raised.
-                if (
-                    slip := slips.get(value, 0.0) * min(probability / rest, TEXT.strong / 2)
-                ) > 1 and standing != EXCEPTED:
-                    found.append(Candidate(self._fault(at, SLIPS), value, slip, "vote"))
+                odds, unheard = probability / rest, grade == "unheard-of values"
+                doubt = slips.get(value, float(unheard and mask(seen) != mask(value) and resembles(seen, value)))
+                if doubt * odds > 1 and standing != EXCEPTED and (value != text or own > 1):
+                    found.append(Candidate(self._fault(at, SLIPS), value, doubt * min(odds, TEXT.strong), "vote"))
                 if value != text:
-                    guard = "alike" * (grade == "unheard-of values" and resembles(seen, value))
-                    found.append(Candidate(self._fault(at, grade), value, probability / rest, guard))
+                    found.append(Candidate(self._fault(at, grade), value, odds))
             backed |= own > 1 and all(value == text for value, _ in rivals)
             if found and (not strongest or max(c.ratio for c in found) > max(c.ratio for c in strongest)):
                 strongest = found
@@ -203,7 +202,7 @@ class Dependencies(Channel):
 
 def resembles(seen: str, value: str) -> bool:
     """Could one be a slip for the other? Two numbers that differ in a digit are just two numbers."""
-    close = OSA.distance(seen, value) <= max(1, len(value) // 3) < len(value)
+    close = OSA.distance(seen, value) <= (len(value) + 1) // (3 if outline(seen) == outline(value) else 2) < len(value)
     return close and as_number(seen) is None and seen.translate(_DIGITS) != value.translate(_DIGITS)
 
 

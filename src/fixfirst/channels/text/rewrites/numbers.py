@@ -16,6 +16,7 @@ _NUMBER = re.compile(
 )
 _PART = re.compile(r"\d+(?:\.\d+)?")
 _PLAIN_PARTS = re.compile(r"(\d+) ?[.,] ?(\d+)")
+_LONE_LETTER = re.compile(r"(?i)(?<![a-z])[a-z]\d|\d[a-z](?![a-z])")
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 )
@@ -94,10 +95,15 @@ class Number(_Numeric):
         return "" if self.reading == "words" else super().guard(text)
 
     def variety(self, text: str) -> str:
-        """A lone letter that touches the digits may be a slip for one of them."""
-        return "letter" * bool(
-            self.reading != "multiple" and re.search(r"(?i)(?<![a-z])[a-z]\d|\d[a-z](?![a-z])", text)
-        )
+        """Rounding loses something. A lone letter that touches the digits may be a slip for one of them."""
+        number = _read(text, self.reading, self.place, self.among)
+        if (
+            self.style.decimals is not None
+            and number
+            and (last := number.scaleb(self.shift + self.style.decimals)) != int(last)
+        ):
+            return "rounded"
+        return "letter" * bool(self.reading != "multiple" and _LONE_LETTER.search(text))
 
     def guesses(self, text: str) -> bool:
         return bool(self.shift) or self.among > 1 or self.plausible(text)
