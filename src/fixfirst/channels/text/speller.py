@@ -208,7 +208,7 @@ class Speller:
         kept = [
             near
             for near, each in zip(suspect.neighbours, odds, strict=True)
-            if each > least or (suspect.cells > 1 and len(near.edits) == 1)
+            if each > least or near.cells >= TEXT.rarity**2 or (suspect.cells > 1 and len(near.edits) == 1)
         ]
         return suspect._replace(neighbours=kept) if kept else None
 

@@ -183,7 +183,8 @@ class Abbreviations(WordChannel):
             for word in full.get(short[0], ()):
                 if len(word) > len(short) + 1 and (abbreviates(short, word) or _contracts(short, word)):
                     fit = _cosine(places[short], places[word]) ** 4 * min(self._ratio(word, short), 1.0) ** 2
-                    fit *= 1.0 if word.startswith(short) or short[-1] == word[-1] else TEXT.closed
+                    squeezed = short[-1] == word[-1] and not re.search("[aeiou].$", short[1:])
+                    fit *= 1.0 if word.startswith(short) or squeezed else TEXT.closed
                     self._pairs += [(short, word, fit)] if fit > TEXT.negligible else []
         if self._pairs:
             self._faults = [Fault(self, f"abbreviation:{column}", f"abbreviated words:{column}", TEXT.expected)]

@@ -42,10 +42,10 @@ def traits(table: Cells, name: str, texts: Sequence[str]) -> list[tuple[Trait, .
             each.append(("outline", shape))
         if vocabulary.common(text) and vocabulary.tally[text] * MOST_LEVELS > vocabulary.filled / 3:
             each.append(("level", text))
-        if digits := numbers and re.match(r"-?(\d+)", text):
-            each.append(("digits", str(len(digits[1]))))
-        elif sized:
+        if sized:
             each.append(("length", str(len(text))))
+        elif digits := numbers and re.match(r"-?(\d+)", text):
+            each.append(("digits", str(len(digits[1]))))
         found.append(tuple(each))
     return found
 

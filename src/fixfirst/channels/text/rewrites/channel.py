@@ -50,7 +50,8 @@ class Rewrites(CellChannel):
             }
         carried = {s: priors[s] for s in sorted(shown, key=lambda s: (-priors[s].present, -shown[s]))[:MOST_CARRIED]}
         for name in names:
-            tried = dict.fromkeys(table.cached(_unprompted, name), TEXT.expected) if table.schema.target is None else {}
+            unprompted = table.cached(_unprompted, name) if table.schema.target is None else []
+            tried = {s: TEXT.evident if s.harmless else TEXT.expected for s in unprompted}
             tried |= {s: p for s, p in carried.items() if s.harmless or table.cached(trial, name, s)}
             own = {step: priors[step] for step in steps[name]}
             channel = cls(table, name, checked[name], own, {s: p for s, p in tried.items() if s not in own})
