@@ -33,7 +33,6 @@ class TextHyperparameters:
     leak: float = 0.02  # the probability that a stratum departs from its family
     fluke: float = 0.005  # an answer agrees with a candidate of a fault that is not there
     oversight: float = 0.03  # a reviewer leaves a fault in, or mistypes its repair
-    sure: float = 0.9  # the confidence from which a repair is made by default
     suggested: float = 0.8  # the most confidence in a fault that has not been tested beyond its example
     negligible: float = 0.02  # a probability that is not followed up
 
@@ -73,7 +72,6 @@ class TextHyperparameters:
 
     # Choosing rows.
     odd_shape: float = 0.2  # the probability that cells of an unusual shape are wrong, before any is checked
-    usual_shape: float = 0.03  # the same for the others
     asked: float = 0.15  # what is left of a question's worth once a row of the batch bears on it
 
 

@@ -68,7 +68,7 @@ class Fault:
 
     channel: "Channel"
     key: str  # of its pattern: what it does and where, and nothing that is fitted. Faults with one key are merged
-    family: str  # faults of one family vouch for each other, from column to column
+    family: str  # faults of one family vouch for each other, from column to column. One that quotes a text has a ":"
     prior: Prior
     detail: Any = None  # for the channel's own use
     aliases: tuple[str, ...] = ()  # narrower keys, which decisions that are stored in a journal may use

@@ -118,8 +118,9 @@ class Calibration:
             self._beliefs[key] = Belief((curves @ _CURVES).tolist(), 2 * (curves @ shares**2 - (curves @ shares) ** 2))
         return self._beliefs[key]
 
-    def only(self, strata: Collection[Stratum], families: Collection[str]) -> "Calibration":
-        """What it says of these. A stratum that is left out counts as one that no answer has touched."""
+    def only(self, strata: Collection[Stratum]) -> "Calibration":
+        """What it says of these strata, whose names may quote a text. Any other counts as untouched by answers."""
+        families = {family for family in self.families if ":" not in family} | {family for family, _, _ in strata}
         return Calibration(
             {own: likelihood for own, likelihood in self.likelihoods.items() if own in strata},
             {family: logs for family, logs in self.families.items() if family in families},

@@ -9,10 +9,10 @@ import numpy as np
 from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
 from fixfirst.channels.text import Candidate, Fault
-from fixfirst.hyperparameters.text import TEXT
 from fixfirst.inference.text.posterior import Repair
 from fixfirst.patterns import Example, Pattern
 from fixfirst.priors.cells import Cells, encode
+from fixfirst.proposals import DEFAULT_CONFIDENCE
 from fixfirst.tables.schema import ROW
 
 LIKELY = 0.5  # the confidence from which an accepted pattern repairs
@@ -85,7 +85,7 @@ def _pattern(key: str, cases: list[_Case], scale: float, spared: dict[str, set[s
     shown = next(case.example for case in likely if case.repair.path[0].candidate.fault is fault)
     sentence = _sentence(fault, len({each.channel.describe(each) for each in faults}), rows, scale != 1, shown)
     allowed = [case for case in likely if not case.repair.barred]
-    sure = [case for case in allowed if case.repair.confidence >= TEXT.sure]
+    sure = [case for case in allowed if case.repair.confidence >= DEFAULT_CONFIDENCE]
     wrong = sum(case.unchecked * case.repair.doubt for case in cases)
     changed, if_accepted = (round(scale * sum(case.unchecked for case in each)) for each in (sure, likely))
     return Pattern(

@@ -21,7 +21,7 @@ from fixfirst.inference.text.posterior import Repair
 from fixfirst.inference.text.repairs import TextRepairs
 from fixfirst.inference.text.shapes import MOST_LEVELS, Answered, probe_traits, traits, yields
 from fixfirst.priors.cells import encode
-from fixfirst.proposals import Proposals
+from fixfirst.proposals import DEFAULT_CONFIDENCE, Proposals
 from fixfirst.tables.schema import ROW, Block
 
 MOST_PASSES = 25  # over the cells, to pick one batch
@@ -127,7 +127,7 @@ def _stakes(
     if repair is not None and repair.barred:
         return []
     stakes: list[Stake] = []
-    sure = repair is not None and repair.confidence >= TEXT.sure
+    sure = repair is not None and repair.confidence >= DEFAULT_CONFIDENCE
     for own, rivals in by_stratum(candidates).items():
         claimed = 1 - 1 / (1 + sum(candidate.ratio for candidate in rivals))
         uncertainty = 0.0 if sure and repair and own[0] != repair.path[0].candidate.fault.family else 1.0

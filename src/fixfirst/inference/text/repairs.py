@@ -1,5 +1,6 @@
 """What was learned about faults in text, ready to be applied to any rows."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,7 +12,7 @@ import polars as pl
 from fixfirst.answers import Answers
 from fixfirst.arrays import Ints
 from fixfirst.channels.text import Candidate, Channel, Rows
-from fixfirst.inference.text.calibration import stratum
+from fixfirst.inference.text.calibration import Stratum, stratum
 from fixfirst.inference.text.patterns import Column, describe
 from fixfirst.inference.text.posterior import Posterior, Proposer
 from fixfirst.patterns import Decisions, Pattern
@@ -84,19 +85,16 @@ class TextRepairs:
         names = [name for name in self.posteriors if name in columns]
         if self.origin is None or not names:
             return TextRepairs(self.schema, {})
-        cells: dict[tuple[str, str, str], int] = {}
-        keys: dict[str, int] = {}
+        cells: Counter[Stratum] = Counter()
         for column in self.judge(self.origin.table, names):
             for candidates, count in zip(column.candidates, np.bincount(column.cases).tolist(), strict=True):
-                cells |= {own: cells.get(own, 0) + count for own in map(stratum, candidates)}
-                keys |= {key: keys.get(key, 0) + count for c in candidates for key in c.fault.aliases}
+                cells.update(dict.fromkeys(map(stratum, candidates), count))
         strata = {own for own, count in cells.items() if count >= SHARED}
-        rare = {own[0] for own in cells} - {own[0] for own in strata}
         posteriors = {}
         for name in names:
             posterior, tally = self.posteriors[name], self.origin.table.vocabulary(name).tally
             proposer = Proposer(name, [channel.shareable() for channel in posterior.proposer.channels])
-            calibration = posterior.calibration.only(strata, {own[0] for own in cells} - rare)
+            calibration = posterior.calibration.only(strata)
             decisions = _shareable(posterior.decisions, name, tally)
             posteriors[name] = replace(posterior, proposer=proposer, calibration=calibration, decisions=decisions)
         return TextRepairs(self.schema, posteriors, kept)

@@ -71,7 +71,7 @@ def yields(shares: dict[Trait, float], answers: Sequence[Answered], *, levels: b
     odd = {"outline": min(1.5, 7.5 / max(outlines, 1)), "mark": 0.5, "length": 0.5} if wrong or not levels else {}
     found = {}
     for trait, share in shares.items():
-        first = TEXT.odd_shape * odd[trait[0]] if trait[0] in odd and share < MAJORITY else TEXT.usual_shape
+        first = TEXT.odd_shape * odd[trait[0]] if trait[0] in odd and share < MAJORITY else TEXT.negligible
         # A correction that taught nothing is worth a second example, and hardly a fourth.
         count, again = counts[trait], 0.25 ** max(missed[trait], 1)
         suspect = count if wrong[trait] == count and share < MAJORITY else missed[trait]
