@@ -83,6 +83,10 @@ class Proposer:
         return Proposer(bare, self.calibration, new_rows=True)
 
     def __call__(self, block: Block) -> Proposals:
+        barred = self.model.text.barred(block)
+        return self._of_both_stages(block).join(barred, on=[ROW, "column"], how="anti", maintain_order="left")
+
+    def _of_both_stages(self, block: Block) -> Proposals:
         model = self.model
         if not model.alone and not model.models:
             return model.text.propose(block, with_target=not self.new_rows)

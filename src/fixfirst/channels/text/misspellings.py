@@ -13,7 +13,7 @@ from fixfirst.channels.text.edits import SLIP, EditModel, Edits, edits_between, 
 from fixfirst.channels.text.speller import MOST_TARGETS, Speller
 from fixfirst.hyperparameters.text import TEXT
 from fixfirst.priors.cells import Cells
-from fixfirst.priors.vocabulary import WORD, Vocabulary, as_number, mask, shared
+from fixfirst.priors.vocabulary import WORD, Vocabulary, as_number, mask
 
 MOST_LEVELS = 200  # of a column whose rule lists its vocabulary
 
@@ -26,8 +26,8 @@ class Misspellings(CellChannel):
 
     kind = "misspelling"
 
-    def __init__(self, table: Cells, column: str, checked: Checked, model: EditModel, usual_rate: float) -> None:
-        self.column, self._model, self._usual_rate, self._valid = column, model, usual_rate, checked.valid
+    def __init__(self, table: Cells, column: str, model: EditModel, usual_rate: float) -> None:
+        self.column, self._model, self._usual_rate = column, model, usual_rate
         self._values, self._words = table.cached(_spellers, column)
         vocabulary = table.vocabulary(column)
         self._levels = list(vocabulary.tally) if table.schema[column].role == "category" else []
@@ -51,26 +51,20 @@ class Misspellings(CellChannel):
         model, usual_rate = EditModel(counts), median([speller.rate for speller in spellers] or [0.0])
         for name in names:
             if any(table.cached(_spellers, name)):
-                yield cls(table, name, checked[name], model, usual_rate)
+                yield cls(table, name, model, usual_rate)
 
     def for_texts(self, texts: Sequence[str]) -> dict[str, list[Candidate]]:
-        found: dict[str, list[Candidate]] = {}
-        if self._values:
-            for text, slips in self._slips(self._values, texts).items():
-                fault = self._slip if as_number(text) is None else self._number
-                found[text] = [Candidate(fault, meant, odds, guard) for meant, odds, guard in slips]
+        found = self._slips(self._values, texts) if self._values else {}
         if self._words:
             explained = {text for text, each in found.items() if sum(c.ratio for c in each) > TEXT.strong}
             words = {text: WORD.findall(text) for text in texts if text not in explained}
-            slips_of = self._slips(self._words, list({word: 0 for each in words.values() for word in each}))
+            slips_of = self._slips(self._words, list({word: 0 for each in words.values() for word in each}), " word")
             for text, each in words.items():
                 if not slips_of.keys().isdisjoint(each):
                     # A cell rarely holds two slips, so only its likeliest is proposed. The next step may find another.
-                    word = max(each, key=lambda word: sum(slip[1] for slip in slips_of.get(word, ())))
-                    found.setdefault(text, []).extend(
-                        Candidate(self._slip, replace_word(text, word, meant), odds, guard + " word")
-                        for meant, odds, guard in slips_of[word]
-                    )
+                    word = max(each, key=lambda word: sum(slip.ratio for slip in slips_of.get(word, ())))
+                    mended = (slip._replace(value=replace_word(text, word, slip.value)) for slip in slips_of[word])
+                    found.setdefault(text, []).extend(mended)
         return found
 
     def describe(self, fault: Fault) -> str:
@@ -88,17 +82,22 @@ class Misspellings(CellChannel):
     def shareable(self) -> Self:
         channel = copy.copy(self)
         channel._values, channel._words = (speller and speller.shareable() for speller in (self._values, self._words))
-        channel._valid, channel._levels = self._valid & set(shared(self._values.counts if self._values else {})), []
+        channel._levels = []
         channel._slip, channel._number = (fault.of(channel) for fault in (self._slip, self._number))
         return channel
 
-    def _slips(self, speller: Speller, terms: Sequence[str]) -> dict[str, list[tuple[str, float, str]]]:
+    def _slips(self, speller: Speller, terms: Sequence[str], level: str = "") -> dict[str, list[Candidate]]:
         """A column with few values shows few of its slips, so it is given at least half the rate of the others."""
-        found = {}
-        for term, slips in speller.candidates(terms, self._model, max(speller.rate, self._usual_rate / 2)).items():
-            kept = [(meant, odds, "known" if meant in speller.counts else "new") for meant, odds in slips]
-            if kept := [slip for slip in kept if slip[1] > TEXT.negligible / 4]:
-                found[term] = kept
+        found, rate = {}, max(speller.rate, self._usual_rate / 2)
+        for term, slips in speller.candidates(terms, self._model, rate).items():
+            if not (slips := [slip for slip in slips if slip[1] > TEXT.negligible / 4]):
+                continue
+            real = term.isalpha() and speller.recurs_oddly(term, self._model, rate)
+            guards = [term if real else "known" if meant in speller.counts else "new" for meant, _ in slips]
+            fault = self._slip if as_number(term) is None else self._number
+            found[term] = [
+                Candidate(fault, *slip, guard + level, real) for slip, guard in zip(slips, guards, strict=True)
+            ]
         return found
 
 

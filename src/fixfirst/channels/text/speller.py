@@ -89,6 +89,13 @@ class Speller:
             if (suspect := self._known.get(term) or fresh.get(term))
         }
 
+    def recurs_oddly(self, term: str, model: EditModel, rate: float) -> bool:
+        """Does it occur more often than slips would make it, but by a small chance?"""
+        if not (suspect := self._known.get(term)) or suspect.cells == 1:
+            return False
+        expected = sum(rate * near.cells * model.probability(near.edits, len(near.term)) for near in suspect.neighbours)
+        return bool((expected / (1 + expected)) ** (suspect.cells - 1) < 2 * TEXT.negligible)
+
     def shareable(self) -> "Speller":
         """It forgets the rare terms, so it can no longer tell them from slips by their counts."""
         speller = copy.copy(self)

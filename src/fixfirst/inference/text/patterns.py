@@ -12,10 +12,9 @@ from fixfirst.channels.text import Candidate, Fault
 from fixfirst.inference.text.posterior import Repair
 from fixfirst.patterns import Example, Pattern
 from fixfirst.priors.cells import Cells, encode
-from fixfirst.proposals import DEFAULT_CONFIDENCE
+from fixfirst.proposals import ACCEPTED_CONFIDENCE, DEFAULT_CONFIDENCE
 from fixfirst.tables.schema import ROW
 
-LIKELY = 0.5  # the confidence from which an accepted pattern repairs
 EXAMPLES = 5
 LONGEST_QUOTE = 40
 
@@ -53,7 +52,7 @@ def describe(
             if repair:
                 example = Example(int(numbers[rows[first[at]]]), name, text or None, repair.value or None)
                 cases[repair.pattern].append(_Case(int(counts[at]), unchecked[at], example, repair))
-            if not repair or repair.confidence < LIKELY or repair.barred:
+            if not repair or repair.confidence < ACCEPTED_CONFIDENCE or repair.barred:
                 spared[name].add(text)
     support = _support(answered, table, answers)
     patterns = [_pattern(key, found, scale, spared, support[key]) for key, found in cases.items()]
@@ -72,7 +71,9 @@ def _support(answered: Iterable[Column], table: Cells, answers: Answers) -> Coun
 
 
 def _pattern(key: str, cases: list[_Case], scale: float, spared: dict[str, set[str]], support: int) -> Pattern | None:
-    likely = sorted((case for case in cases if case.repair.confidence >= LIKELY), key=lambda case: -case.cells)
+    likely = sorted(
+        (case for case in cases if case.repair.confidence >= ACCEPTED_CONFIDENCE), key=lambda case: -case.cells
+    )
     if not likely:
         return None
     faults: Counter[Fault] = Counter()

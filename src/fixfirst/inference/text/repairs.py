@@ -18,7 +18,7 @@ from fixfirst.inference.text.posterior import Posterior, Proposer
 from fixfirst.patterns import Decisions, Pattern
 from fixfirst.priors.cells import Cells, Encoded
 from fixfirst.priors.vocabulary import SHARED
-from fixfirst.proposals import PROPOSAL, Proposals, no_proposals
+from fixfirst.proposals import ACCEPTED_CONFIDENCE, PROPOSAL, Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Block, Schema
 
 LEAST_DOUBT = 0.1  # that is worth a reviewer's glance
@@ -66,6 +66,19 @@ class TextRepairs:
             name for name in self.posteriors if name in block.columns and (with_target or name != self.schema.target)
         ]
         return pl.concat([no_proposals(), *(_proposals(block, column) for column in self.judge(cells, names))])
+
+    def barred(self, block: Block) -> pl.DataFrame:
+        """The `_row` and `column` of the cells whose repair the user has turned down. No other stage may make it."""
+        names = [
+            n for n, p in self.posteriors.items() if n in block.columns and (p.decisions.rejected or p.decisions.vetoes)
+        ]
+        found = [no_proposals().select(ROW, "column")]
+        for column in self.judge(Cells(self.schema, block), names if block.height else ()):
+            barred = np.array(
+                [bool(r and r.barred and r.confidence >= ACCEPTED_CONFIDENCE) for r in column.repairs], bool
+            )
+            found.append(block[column.rows[barred[column.cases]]].select(ROW, column=pl.lit(column.name)))
+        return pl.concat(found)
 
     def patterns(self) -> list[Pattern]:
         """Rejected ones included, so that the decision can be changed."""
