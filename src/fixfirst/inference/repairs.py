@@ -83,7 +83,7 @@ class Proposer:
         return Proposer(bare, self.calibration, new_rows=True)
 
     def __call__(self, block: Block) -> Proposals:
-        barred = self.model.text.barred(block)
+        barred = self.model.text.built_in.barred(block)
         return self._of_both_stages(block).join(barred, on=[ROW, "column"], how="anti", maintain_order="left")
 
     def _of_both_stages(self, block: Block) -> Proposals:
