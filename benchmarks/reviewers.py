@@ -41,6 +41,7 @@ class World:
             "good": good,
             "biased in a segment": good.set(self.truth["region"] == "west", "yes"),
             "confirming": self.dirty["y"],
+            "mostly confirming": self.dirty["y"].zip_with(pl.Series(np.arange(ROWS) % 10 < 7), good),
             "useless": self.flipped(self.truth["y"], 0.5),
         }
 

@@ -4,7 +4,8 @@
 
 for the table's label and for each other opinion, taken as independent given the truth (Dawid and Skene, 1979; Raykar et
 al., 2010). An unchecked row adds log P(seen | row). An answer adds log P(true | seen, row), which does not depend on
-how the row was chosen. The rates are logistic in a few segments.
+how the row was chosen. The rates are logistic in a few segments. An opinion may also be a copy of the table's label,
+with a probability of its own: counted as independent, one that only confirms what it is shown would count twice.
 """
 
 from collections.abc import Sequence
@@ -36,6 +37,7 @@ class Confusion:
     base: Floats  # true by seen: the log odds against a right label, before that rate
     coef: Floats  # an intercept and each segment, by rates
     segments: tuple[Segment, ...] = ()
+    copying: float = 0.0  # the probability that the source repeats the table's label, whatever the truth
 
     @classmethod
     def shown(cls, seen: Ints, truth: Ints, weights: Floats, frequencies: Floats, *, any_: bool) -> "Confusion":
@@ -69,15 +71,25 @@ class Confusion:
         odds = np.pad(self.patterns @ coef, ((0, 0), (0, 1)))[:, self.cells] + self.base
         return log_softmax(odds.reshape(-1, len(self.base))).reshape(odds.shape)
 
-    def log_likelihoods(self, seen: Ints, strata: Ints, coef: Floats) -> Floats:
-        """Rows by true classes. A row with no label has none."""
+    def log_likelihoods(self, seen: Ints, strata: Ints, coef: Floats, shown: Ints) -> Floats:
+        """Rows by true classes. A row with no label has none. `shown` is the table's label."""
+        own = self._uncopied(seen, strata, coef)
+        if not self.copying:
+            return own
+        return np.logaddexp(own, np.where(seen == shown, np.log(self.copying / (1 - self.copying)), -np.inf)[:, None])
+
+    def _uncopied(self, seen: Ints, strata: Ints, coef: Floats) -> Floats:
         size = len(self.base)
         rates = np.pad(self.log_rates(coef).transpose(0, 2, 1), ((0, 0), (0, 1), (0, 0)))
         each: Floats = rates.reshape(-1, size)[strata * (size + 1) + seen]
         return each
 
-    def gradient(self, seen: Ints, strata: Ints, coef: Floats, counts: Floats) -> Floats:
+    def gradient(self, seen: Ints, strata: Ints, coef: Floats, counts: Floats, shown: Ints) -> Floats:
         """Of the log likelihood, given each row's expected count in each true class."""
+        if self.copying:
+            counts = counts * np.exp(
+                self._uncopied(seen, strata, coef) - self.log_likelihoods(seen, strata, coef, shown)
+            )
         size, rates = len(self.base), np.exp(self.log_rates(coef))
         cells = [sums_by(strata * (size + 1) + seen, each, len(rates) * (size + 1)) for each in counts.T]
         observed = np.reshape(cells, (size, len(rates), size + 1))[:, :, :size].transpose(1, 0, 2)
@@ -85,6 +97,16 @@ class Confusion:
         by_rate = [sums_by(self.cells.ravel() + 1, each.ravel(), coef.shape[1] + 1)[1:] for each in excess]
         gradient: Floats = self.patterns.T @ np.array(by_rate)
         return gradient
+
+
+def copying_rate(said: Ints, shown: Ints, truth: Ints, weights: Floats, size: int) -> float:
+    """By moments: how much more often a source repeats the table's wrong label than its own errors would explain."""
+    given = (said < size) & (shown < size)
+    wrong, right = weights * given * (shown != truth), weights * given * (shown == truth)
+    if not wrong.any() or not right.any():
+        return 0.0
+    repeats, errs = np.average(said == shown, weights=wrong), np.average(said != truth, weights=right)
+    return float(np.clip(repeats - errs / max(size - 1, 1), 0, 0.99))
 
 
 class ClassModel(NamedTuple):
@@ -128,7 +150,7 @@ class Joint(NamedTuple):
     def log_posterior(self, scores: Floats, labels: Sequence[Ints], values: Values) -> Floats:
         pairs = zip(self.confusions, labels, strict=True)
         return log_softmax(
-            log_probabilities(scores) + sum(c.log_likelihoods(s, c.strata(values), c.coef) for c, s in pairs)
+            log_probabilities(scores) + sum(c.log_likelihoods(s, c.strata(values), c.coef, labels[0]) for c, s in pairs)
         )
 
 
@@ -154,6 +176,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
     marginal_weights, parts = np.append(rows.table_weights, -rows.answer_weights), [0.0, 0.0]
 
     shares = marginal_weights.clip(0) / rows.table_weights.sum()
+    shown = rows.labels[0]
 
     def unpacked(point: Floats) -> list[Floats]:
         return [part.reshape(shape) for part, shape in zip(np.split(point, cuts), shapes, strict=True)]
@@ -163,7 +186,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         scores = model.offset + model.design.times(coef)
         prior = log_probabilities(scores)
         sources = list(zip(confusions, rows.labels, strata, rates, strict=True))
-        joint = prior + sum(c.log_likelihoods(seen, stratum, rate) for c, seen, stratum, rate in sources)
+        joint = prior + sum(c.log_likelihoods(seen, stratum, rate, shown) for c, seen, stratum, rate in sources)
         posterior = log_softmax(joint)
         counts = np.exp(posterior) * marginal_weights[:, None]
         counts[first + every, rows.truth] += rows.answer_weights
@@ -178,7 +201,9 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         penalty = np.vdot(shrinkage, coef) + sum(np.vdot(each, each) for each in apart)
         parts[0] = float(rows.table_weights @ (joint - posterior)[:first, 0] - penalty / 2)
         parts[1] = float(rows.answer_weights @ posterior[first + every, rows.truth])
-        gradients = [a / RATE_SD - c.gradient(s, z, r, counts) for a, (c, s, z, r) in zip(apart, sources, strict=True)]
+        gradients = [
+            a / RATE_SD - c.gradient(s, z, r, counts, shown) for a, (c, s, z, r) in zip(apart, sources, strict=True)
+        ]
         return -sum(parts), np.concatenate(
             [g.ravel() for g in (model.design.sums(derivatives) + shrinkage, *gradients)]
         )

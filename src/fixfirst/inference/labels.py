@@ -13,7 +13,7 @@ import numpy as np
 
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.hyperparameters.values import VALUES
-from fixfirst.inference.confusion import Confusion, Joint, Labelled, log_probabilities
+from fixfirst.inference.confusion import Confusion, Joint, Labelled, copying_rate, log_probabilities
 from fixfirst.inference.evidence import Evidence, opinions_of
 from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.logit import averaged, fit_logit, log_softmax, normalised, softmax
@@ -91,9 +91,11 @@ def labelled(
     values = evidence.stacked(table[kept], usable)
     labels, truth = sources(values, name, classes), class_of(evidence.truth[name][usable], classes)
     frequencies, weights = counts[:-1] / counts[:-1].sum(), (evidence.design_weights * evidence.informative)[usable]
-    confusions = (
-        Confusion.shown(each[len(kept) :], truth, weights, frequencies, any_=at > 0) for at, each in enumerate(labels)
-    )
+    shown, *opinions = (each[len(kept) :] for each in labels)
+    confusions = [Confusion.shown(shown, truth, weights, frequencies, any_=False)]
+    for said in opinions:
+        copying = copying_rate(said, shown, truth, weights, len(classes))
+        confusions.append(replace(Confusion.shown(said, truth, weights, frequencies, any_=True), copying=copying))
     return Labelled(values, labels, 1 / share[kept], truth, evidence.informative[usable]), tuple(confusions), kept
 
 
@@ -135,7 +137,9 @@ class LabelModel:
         fits = []
         for h in HYPOTHESES:
             priors = [h.proposal, h.prior, (0, h.prior[1]), *[(0, h.agreement[1])] * (len(dense) - 3)]
-            priors += [prior for table in tables for prior in (h.agreement, *[h.cells] * (len(table) - 1))]
+            for table, confusion in zip(tables, joint.confusions, strict=True):
+                own = 1 - confusion.copying
+                priors += [(own * mean, own * sd) for mean, sd in (h.agreement, *[h.cells] * (len(table) - 1))]
             fits.append(fit_logit(features.transpose(1, 2, 0), 0 * dense[0], truth, weights, *np.transpose(priors)))
         # The confusion model has seen these answers, so its fit to them flatters it by about half a nat for each rate.
         optimism = joint.rates / 2
