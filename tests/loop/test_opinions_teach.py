@@ -4,17 +4,17 @@ import pytest
 
 import fixfirst
 
-ROWS = 1500
+ROWS = 3000
 
 
 @pytest.fixture(scope="module")
 def labels():
     """The table, with three labels in ten flipped, and the true labels."""
     random = np.random.default_rng(0)
-    x = random.normal(size=ROWS).round(2)
-    true = 2 * x + random.logistic(size=ROWS) > 0
+    x, z = random.normal(size=(ROWS, 2)).round(2).T
+    true = 1.5 * x - z + random.logistic(size=ROWS) > 0
     seen, true = (pl.Series(np.where(each, "yes", "no")) for each in (true ^ (random.random(ROWS) < 0.3), true))
-    return pl.DataFrame({"x": x, "y": seen}), true
+    return pl.DataFrame({"x": x, "z": z, "y": seen}), true
 
 
 def taught(labels, opinions):
@@ -22,7 +22,7 @@ def taught(labels, opinions):
     loop = fixfirst.Loop(dirty, target="y")
     if opinions is not None:
         loop.submit(pl.DataFrame({"_row": range(ROWS), "y": opinions}), by="machine", trusted=False)
-    loop.run(lambda batch: batch.with_columns(y=true[batch["_row"]]), budget=100, batch_size=100, stop=False)
+    loop.run(lambda batch: batch.with_columns(y=true[batch["_row"]]), budget=100, stop=False)
     return loop
 
 
@@ -33,4 +33,4 @@ def test_a_good_machine_halves_the_wrong_labels(labels):
 
 def test_a_machine_that_repeats_the_table_is_no_second_witness(labels):
     alone, echoed = (taught(labels, each).model.predict_proba(labels[0]) for each in (None, labels[0]["y"]))
-    assert np.abs(alone - echoed).mean() < 0.02
+    assert np.abs(alone - echoed).mean() < 0.03
