@@ -13,6 +13,7 @@ import numpy as np
 
 from fixfirst.arrays import Floats, sums_by
 from fixfirst.inference.logit import normalised
+from fixfirst.models.encoder import WIDE
 from fixfirst.models.linear import LinearModel
 from fixfirst.training.imputation import Imputations
 
@@ -74,4 +75,6 @@ def _directions(model: LinearModel, faulty: Collection[str]) -> Floats:
     intercepts[:, 0] = np.eye(coef.shape[1])
     weightiest = sorted((part for part in parts if part.any()), key=lambda part: -np.abs(part).max())[:MOST_COLUMNS]
     whole = np.vstack([0 * coef[:1], coef[1:]])
+    for term, at in zip(model.encoder.terms, model.encoder.slices, strict=True):
+        whole[at] *= term.kind not in WIDE  # words fit each answer by itself, and would confirm their own scale
     return np.array([*intercepts, *(part / (np.abs(part).max() or 1) for part in (whole, *weightiest))])
