@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class ModelHyperparameters:
     least_count: int = 5  # rows that a level or an n-gram needs for a coefficient; small tables keep more
     most_levels: int = 2500  # over all columns, the commonest first
+    most_rare: int = 100  # rarer levels of one column that get a coefficient too; with more, none does
     most_days: int = 700  # that get a level, in one column of dates
     most_grams: int = 5000  # of words, and as many of letters, in one column of text
     letter_grams: tuple[int, ...] = (3, 4)

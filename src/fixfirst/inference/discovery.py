@@ -58,11 +58,13 @@ def discover(column: Column, evidence: Evidence, usable: Mask, own: Sequence[Cha
             break
         matched = matches[best := int(np.argmax(gains))][0]
         found, left = [*found, (faults[best], left.only(matched))], left.only(~matched)
-    if (far := _matches(wild := gross(left), left)[0]).any():
+    wild = gross(left)
+    if any(_matches(wild, each)[0].any() for each in (left, *(explained for _, explained in found))):
+        far = _matches(wild, left)[0]  # a column with one kind of wild value may have others
         found, left = [*found, (wild, left.only(far))], left.only(~far)
     # Among many errors, a few agree on a small offset or factor by chance.
     noise = 3 * float(np.nanmedian(np.abs(left.seen - left.truth))) if not np.isnan(left.truth).all() else 0.0
-    found = [(f, c) for f, c in found if len(c) > len(left) or not np.median(np.abs(c.seen - c.truth)) <= noise]
+    found = [(f, c) for f, c in found if f is wild or len(c) > len(left) or not _small(c, noise)]
     causes = np.where(usable, np.where(evidence.changed(column.name), LEARNED, SOUND), UNUSED)
     for cause, (_, explained) in enumerate(found, 2):
         causes[explained.at] = cause
@@ -70,6 +72,10 @@ def discover(column: Column, evidence: Evidence, usable: Mask, own: Sequence[Cha
     if not (causes > SOUND).any():
         return None
     return Discovery(column, tuple(fault for fault, _ in found), causes, left.usual_decimals, mistyped)
+
+
+def _small(corrections: Corrections, noise: float) -> bool:
+    return bool(np.median(np.abs(corrections.seen - corrections.truth)) <= noise)
 
 
 def _matches(fault: Fault, corrections: Corrections) -> tuple[Mask, Floats | float]:

@@ -39,6 +39,7 @@ class Inputs:
 @dataclass(frozen=True, eq=False)
 class LearnedChannel:
     regression: Regression
+    shrinkage: float  # of s toward g, before the regression
     centre: Floats  # of the inputs' columns among the answers
     scale: Floats
     last: int  # the last position, beyond which a drift is held
@@ -47,7 +48,13 @@ class LearnedChannel:
     def fit(
         cls, inputs: Inputs, truth: Floats, rows: RowFeatures, weights: Floats, variance: float, last: int
     ) -> "LearnedChannel":
-        """Shrunk toward "the cell is right" or toward "it says nothing". `variance` is that of the truth about g."""
+        """Shrunk toward one of three: the cell is right on average; it has classical error; it says nothing.
+
+        `variance` is that of the truth about g.
+        """
+        if not len(truth):
+            nothing = Regression(np.ones(1), np.zeros(5 + inputs.opinions.shape[1]), np.zeros((rows.design.width, 1)), variance**0.5, None)
+            return cls(nothing, 0.0, np.zeros(1), np.ones(1), last)
         some = np.sort(np.argsort(lottery(0, "kernel", inputs.positions))[: VALUES.kernel_rows])
         inputs, truth, columns = inputs.take(some), truth[some], inputs.take(some).columns()
         centre = columns.mean(axis=0) * (np.arange(columns.shape[1]) < 2)
@@ -56,18 +63,19 @@ class LearnedChannel:
         scale[scale == 0] = 1
         z = _standardised(columns, centre, scale)
         blocks = [Block(z[:, :1], LEVEL), Block(z[:, 1:2], SLOPE), Block(z[:, 2:3], RARE), Block(z[:, 3:], SLOPE)]
-        erased = not columns[:, 2].any()
-        centres = np.column_stack([inputs.seen] if erased else [inputs.seen, inputs.mean])
-        variance = variance if erased else min(variance, float(np.mean((truth - inputs.seen) ** 2)))
-        worth = 3.0 if erased else 1 / len(some)
-        return cls(
-            regress(truth, centres, blocks, rows.take(some), weights[some], variance, worth), centre, scale, last
-        )
+        shrinkages, worth = np.zeros(1), 3.0
+        if columns[:, 2].any():  # the seen value is not erased
+            errors, residuals = inputs.seen - truth, columns[:, 2]
+            classical = np.clip(errors.var() / (residuals.var() + 1e-300), 0, 1)
+            shrinkages, variance, worth = np.array([0, classical, 1]), min(variance, float(np.mean(errors**2))), 1 / len(some)
+        centres = inputs.seen[:, None] - columns[:, 2:3] * shrinkages
+        fit = regress(truth, centres, blocks, rows.take(some), weights[some], variance, worth)
+        return cls(fit, float(fit.centres @ shrinkages), centre, scale, last)
 
     def predict(self, inputs: Inputs, design: Design) -> Floats:
         columns, fit = inputs.columns(), self.regression
         columns[:, 1] = np.minimum(columns[:, 1], self.last)
-        centre = np.column_stack([inputs.seen, inputs.mean])[:, : len(fit.centres)] @ fit.centres
+        centre = inputs.seen - self.shrinkage * columns[:, 2]
         mean: Floats = centre + _standardised(columns, self.centre, self.scale) @ fit.coef
         return mean + design.times(fit.row_coef)[:, 0]
 
@@ -80,4 +88,4 @@ class LearnedChannel:
 def _standardised(columns: Floats, centre: Floats, scale: Floats) -> Floats:
     """A constant first, and last a bounded copy of s - g, so that large residuals can be shrunk more."""
     z = (columns - centre) / scale
-    return np.column_stack([np.ones(len(z)), z, z[:, 2].clip(-1, 1) - 0.6 * z[:, 2].clip(-3, 3)])
+    return np.column_stack([np.ones(len(z)), z, (z[:, 2].clip(-1, 1) - 0.6 * z[:, 2].clip(-3, 3)) / 2])

@@ -60,7 +60,7 @@ class Rate(NamedTuple):
     def refitted(self, values: Values, struck: Floats, spared: Floats) -> "Rate":
         """To each row's weights as struck and as spared."""
         if not self.segments:
-            return Rate(np.log([(struck.sum() + 1e-3) / (spared.sum() + 0.5)]))
+            return Rate(np.log([(struck.sum() + 0.01) / (spared.sum() + 0.5)]))
         width = len(self.segments)
         cell, patterns = strata(self.segments, values), combinations(width)
         features = np.tile(np.stack([0 * patterns, patterns], axis=1), (2, 1, 1))
@@ -151,7 +151,7 @@ def initial(found: Discovery, evidence: Evidence) -> Mixture:
     extra = np.quantile(table, (0.1, 0.3, 0.5, 0.7, 0.9)) if len(table) and known.sum() < 15 else np.empty(0)
     numbers = _dequantised(np.concatenate([basis[known], extra]), found.digits)
     prior = NumberPrior.fit(numbers, np.append(evidence.typical[known], np.ones(len(extra))), float(missing))
-    rates = tuple(Rate(np.log([(total + 1e-9) / (totals[SOUND] + 1)])) for total in totals[1:])
+    rates = tuple(Rate(np.log([(total + 0.05) / (totals[SOUND] + 1)])) for total in totals[1:])
     used = causes != UNUSED
     digits = _digits(digit_classes(seen[used]), np.eye(count)[causes[used]] * ~np.isnan(seen[used, None]))
     return Mixture(found.faults, prior, rates, digits, errors, 0.3, measured)

@@ -34,7 +34,10 @@ class Donors:
     @classmethod
     def of(cls, numbers: Floats, mean: Floats) -> "Donors":
         order = np.argsort(mean, kind="stable")[:: 1 + len(mean) // DONORS]
-        return cls(mean[order], (numbers - mean)[order]) if len(mean) else cls(np.zeros(1), np.zeros(1))
+        if not len(mean):
+            return cls(np.zeros(1), np.zeros(1))
+        residuals = (numbers - mean)[order]
+        return cls(mean[order], residuals.clip(*np.quantile(residuals, (0.005, 0.995))))
 
     @property
     def variance(self) -> float:
@@ -74,7 +77,7 @@ class NumberModel:
         answers, last = self._inputs(evidence.seen, mean[first:]), int(evidence.table.rows.max())
         for k in (LEARNED, *(k for k, said in enumerate(cells.said, 2) if isinstance(said, Lost))):
             shown = (found.causes == k) | ((found.causes == SOUND) & (k == LEARNED and mixture.measured))
-            if len(at := np.flatnonzero(shown & ~np.isnan(truth))):
+            if len(at := np.flatnonzero(shown & ~np.isnan(truth))) or k > LEARNED:
                 inputs = answers if k == LEARNED else model._erased(answers, rows.design)
                 channel = LearnedChannel.fit(
                     inputs.take(at), truth[at], rows.take(at), evidence.typical[at], donors.variance, last

@@ -20,6 +20,7 @@ from fixfirst.tables.schema import Block, Column, Schema
 # The order of the design's blocks. Those from "levels" on are sparse; those in WIDE get no full Hessian.
 KINDS = ("linear", "calendar", "spline", "interaction", "levels", "days", "words")
 WIDE = ("words",)
+FAR = 10  # standard deviations
 
 
 def modelled(schema: Schema) -> list[Column]:
@@ -78,11 +79,12 @@ class Encoder:
         parts = min(most_parts, MODEL.most_curves // max(numbers, 1), int(np.cbrt(weights.sum()) / 1.5))
         for term in self.terms:
             if not isinstance(term, Linear):
-                terms.append(term)
+                terms.append(term.with_rare(values, weights, MODEL.most_rare) if isinstance(term, Levels) else term)
                 continue
             cells, reach = values[term.column], self.schema[term.column].role == "number"
             low, high = weighted_quantiles(cells, weights, (0.001, 0.999)).tolist()
-            spread = (high - low) or np.inf
+            low, high = max(low, term.centre - FAR * term.scale), min(high, term.centre + FAR * term.scale)
+            spread = min(high - low, FAR * term.scale)
             terms.append(replace(term, low=low - reach * spread, high=high + reach * spread) if high > low else term)
             if parts > 2 and len(knots := _knots(cells.clip(low, high), weights, parts)) > 2:
                 terms.append(Spline(term.column, knots))

@@ -1,15 +1,16 @@
 """The terms of an additive model. Each turns one column, or a few, into a block of the design with its own penalty."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, count
+from zlib import crc32
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, sums_by
 from fixfirst.models.values import MISSING, Values, positions
 
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1970-01-01
@@ -175,18 +176,38 @@ def pairs(splines: Sequence[Spline], order: int) -> list[Interaction]:
 
 @dataclass(frozen=True, eq=False)
 class Levels(_OfColumn):
-    """An indicator for each level. Any other level encodes as zeros."""
+    """An indicator for each level. Any other level encodes as zeros.
+
+    A level that few rows share is known only by a short hash, which many texts have, so that a model file does not
+    hold it (feature hashing; Weinberger et al., 2009).
+    """
 
     kind: ClassVar[str] = "levels"
     levels: pl.Series
+    hashes: tuple[int, ...] = ()
+
+    def with_rare(self, values: Values, weights: Floats, most: int) -> Self:
+        """With the other levels that at least two rows share, unless they are more than `most`."""
+        levels = values.levels[self.column]
+        counts = sums_by(values[self.column] - MISSING, weights, len(levels) + 1)[1:]
+        rare = levels.filter((counts > 1.5) & (positions(levels, self.levels) == MISSING))
+        return replace(self, hashes=tuple(sorted(set(map(_short_hash, rare))))) if len(rare) <= most else self
 
     @property
     def names(self) -> list[str]:
-        return [f"{self.column} = {level}" for level in self.levels]
+        rare = (f"rare level {number}" for number in range(1, len(self.hashes) + 1))
+        return [f"{self.column} = {level}" for level in (*self.levels, *rare)]
 
     def encode(self, values: Values) -> sparse.csr_array:
-        at = np.append(positions(values.levels[self.column], self.levels), np.int32(MISSING))
-        return one_hot(at[values[self.column]], len(self.levels))
+        levels, places = values.levels[self.column], dict(zip(self.hashes, count(len(self.levels)), strict=False))
+        at = positions(levels, self.levels)
+        if places:
+            at[at == MISSING] = [places.get(_short_hash(level), MISSING) for level in levels.filter(at == MISSING)]
+        return one_hot(np.append(at, np.int32(MISSING))[values[self.column]], len(self.levels) + len(places))
+
+
+def _short_hash(level: str) -> int:
+    return crc32(level.encode()) & 0xFFFF
 
 
 @dataclass(frozen=True, eq=False)
