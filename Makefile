@@ -1,4 +1,4 @@
-# Each target does its own set-up, in .venv. It needs only Python 3.11 or later: `make demo PYTHON=python3.12`.
+# Each target does its own set-up, in .venv. It needs only Python 3.14 or later: `make demo PYTHON=python3.14`.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
@@ -25,7 +25,7 @@ bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/pyvenv.cfg:
-	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'fixfirst needs Python 3.11 or later: set PYTHON')"
+	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 14) and 'fixfirst needs Python 3.14 or later: set PYTHON')"
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/with-fixfirst: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
