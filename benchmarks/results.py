@@ -12,7 +12,7 @@ import psutil
 from benchmarks.timing import Figure
 
 FORMAT = 1
-LIBRARIES = ("fixfirst", "numpy", "polars", "pandas", "scikit-learn", "lightgbm", "cleanlab", "glum", "pandera")
+LIBRARIES = ("fixfirst", "numpy", "polars", "pandas", "scikit-learn", "cleanlab", "glum", "pandera")
 HEADER = (
     "| Work | Table | Threads | fixfirst | Peer | Its time | Ratio | Goal | Note |\n"
     "|---|---|--:|--:|---|--:|--:|---|---|"

@@ -37,12 +37,12 @@ class Answers:
         corrected: Mask = np.logical_or.reduce([self.changed(column) for column in self.checked.columns])
         return corrected
 
-    def only(self, keep: Mask) -> "Answers":
+    def only(self, keep: Mask) -> Answers:
         mask = pl.Series(keep)
         frames = (self.seen.filter(mask), self.truth.filter(mask), self.checked.filter(mask))
         return Answers(*frames, self.verdicts.filter(mask), self.rounds[keep])
 
-    def equals(self, other: "Answers") -> bool:
+    def equals(self, other: Answers) -> bool:
         frames = zip((self.seen, self.truth, self.checked), (other.seen, other.truth, other.checked), strict=True)
         same = all(mine.equals(theirs) for mine, theirs in frames)
         return same and self.verdicts.equals(other.verdicts) and np.array_equal(self.rounds, other.rounds)

@@ -1,7 +1,5 @@
 """What the learned faults say about single cells."""
 
-from typing import TypeAlias
-
 import polars as pl
 
 from fixfirst.tables.schema import ROW
@@ -21,7 +19,7 @@ PROPOSAL = pl.Schema(
         "reason": pl.String,
     }
 )
-Proposals: TypeAlias = pl.DataFrame
+type Proposals = pl.DataFrame
 
 
 def no_proposals() -> Proposals:

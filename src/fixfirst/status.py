@@ -49,6 +49,6 @@ class Status:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Status":
+    def from_json(cls, fields: dict[str, Any]) -> Status:
         tupled: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
         return cls(**tupled)

@@ -49,7 +49,7 @@ class Audit:
     unsettled: float  # the share of the table that skipped or outstanding audit rows stand for
 
     @classmethod
-    def of(cls, answers: Answers, draws: Sequence[Draw], settled: Mask, height: int) -> "Audit":
+    def of(cls, answers: Answers, draws: Sequence[Draw], settled: Mask, height: int) -> Audit:
         """Average the rounds' estimates of a total, each in proportion to its settled audit rows.
 
         A round's estimate counts the rows known before it, or picked in it, once each, and its own audit rows by

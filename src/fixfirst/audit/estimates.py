@@ -36,7 +36,7 @@ class Predicted(NamedTuple):
     of: Ints  # the position of the row, in the sample or among the answers
 
     @classmethod
-    def joined(cls, parts: Sequence["Predicted"]) -> "Predicted":
+    def joined(cls, parts: Sequence[Predicted]) -> Predicted:
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
     def outcomes(self) -> Iterator[tuple[Floats, Floats]]:

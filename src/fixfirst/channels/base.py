@@ -47,7 +47,7 @@ class Corrections:
     def truth(self) -> Array:
         return self.true_rows.get(self.column.name)
 
-    def only(self, keep: Mask) -> "Corrections":
+    def only(self, keep: Mask) -> Corrections:
         return replace(self, at=self.at[keep], rows=self.rows.take(keep), true_rows=self.true_rows.take(keep))
 
     @property

@@ -54,7 +54,7 @@ class Commands:
         add_scheduler(parser)
         return parser
 
-    def add_group(self, name: str, description: str) -> "Commands":
+    def add_group(self, name: str, description: str) -> Commands:
         return Commands(self._parser(name, description))
 
     def _parser(self, name: str, description: str) -> argparse.ArgumentParser:
@@ -129,7 +129,7 @@ def given(args: Args, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
-def open_table(args: Args) -> "Source":
+def open_table(args: Args) -> Source:
     """The table that a command with `add_table` is about."""
     from fixfirst.tables.source import Source
 
@@ -139,7 +139,7 @@ def open_table(args: Args) -> "Source":
     return source
 
 
-def open_work(args: Args) -> "Loop":
+def open_work(args: Args) -> Loop:
     """The work that a command made by `add_on_work` is about."""
     from fixfirst.loop import Loop
 

@@ -63,7 +63,7 @@ def export(args: Args) -> None:
         say_json(paths)
 
 
-def _writers(loop: "Loop", sureness: dict[str, Any]) -> dict[str, Callable[[Path], object]]:
+def _writers(loop: Loop, sureness: dict[str, Any]) -> dict[str, Callable[[Path], object]]:
     from fixfirst.tables.write import atomic
 
     def write_model(path: Path) -> None:

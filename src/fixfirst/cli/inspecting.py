@@ -145,7 +145,7 @@ def reconsider(args: Args) -> None:
     _say_decided(args, "reopened", chosen)
 
 
-def _chosen(args: Args) -> "tuple[Loop, list[Pattern]]":
+def _chosen(args: Args) -> tuple[Loop, list[Pattern]]:
     with working("Learning"):
         loop = open_work(args)
         known = {name: pattern for pattern in loop.patterns() for name in (pattern.key, pattern_id(pattern))}

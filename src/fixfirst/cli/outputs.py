@@ -15,7 +15,7 @@ Output = str | Path | None  # None: not asked for
 
 
 def check_outputs(
-    owner: "Loop | Applied | Source", tables: Sequence[Output] = (), others: Sequence[Output] = (), batch: bool = False
+    owner: Loop | Applied | Source, tables: Sequence[Output] = (), others: Sequence[Output] = (), batch: bool = False
 ) -> None:
     """Each has a folder to go in and a name of its own, and none is the table that was read or the saved work."""
     from fixfirst.tables.write import file_format

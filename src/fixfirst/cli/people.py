@@ -83,12 +83,12 @@ def settle(args: Args) -> None:
         say(f"Settled. Still disputed: {counted(left, 'cell')}.")
 
 
-def say_disputes(loop: "Loop", args: Args) -> None:
+def say_disputes(loop: Loop, args: Args) -> None:
     if cells := _disputed(loop):
         say_paragraph(f"Reviewers differ on {counted(cells, 'cell')}: see `{command_line('disagreements', args.dir)}`.")
 
 
-def _disputed(loop: "Loop") -> int:
+def _disputed(loop: Loop) -> int:
     return len({(line["row"], line["column"]) for line in _lines(loop.disagreements())})
 
 

@@ -132,7 +132,7 @@ def serve(folder: Path, args: Args, scheduler: str | None = None) -> None:
     fixfirst.review.serve(folder, port=args.port, open_browser=not args.no_browser, engine=scheduler, by=args.by)
 
 
-def _begin(args: Args) -> "tuple[Loop, Receipt | None]":
+def _begin(args: Args) -> tuple[Loop, Receipt | None]:
     folder = args.dir or (_database_folder(args) if is_database(args.table) else _default_folder(args.table))
     existed = folder.exists()
     with working(f"Reading {args.table}"):
@@ -173,7 +173,7 @@ def _default_folder(table: str) -> Path:
     return Path(f"{stem or 'table'}.fixfirst")
 
 
-def _say_setup(loop: "Loop", carried: "Receipt | None") -> None:
+def _say_setup(loop: Loop, carried: Receipt | None) -> None:
     schema = loop.schema
     size = f"{counted(loop.height, 'row')}, {counted(len(schema.columns), 'column')}"
     say(f"{loop.name}: {size}. The work is kept in {loop.dir}.", "bold")

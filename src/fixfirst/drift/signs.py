@@ -137,7 +137,7 @@ def _beyond(column: Column, bounds: tuple[float, float], *, as_given: bool) -> I
             vague=not as_given,
         )
 
-    return map(sign, bounds, (-1, 1))
+    return map(sign, bounds, (-1, 1), strict=False)
 
 
 def _moves_on(column: Column, old: Reference, new: View) -> bool:

@@ -24,7 +24,7 @@ class Presentation:
     pandas: Mapping[str, Any] | None  # the dtypes in pandas, if the table came from there
 
     @classmethod
-    def of(cls, source: Source, schema: Schema) -> "Presentation":
+    def of(cls, source: Source, schema: Schema) -> Presentation:
         own = matching([column.name for column in schema.features] + [str(schema.target)], source.names)
         dtypes = pl.Schema({name: source.dtypes[found] for name, found in own.items()})
         if source.pandas is None:
@@ -45,7 +45,7 @@ class Presentation:
 
         return pd.DataFrame({values.name: _in_pandas(values, self.pandas[values.name]) for values in frame})
 
-    def settled(self, versions: Block) -> "Presentation":
+    def settled(self, versions: Block) -> Presentation:
         """With the levels that answers have added, so that each has the same code in every later frame."""
         features = self.features(versions)
         if self.pandas is None:
@@ -105,7 +105,7 @@ def _in_pandas(values: pl.Series, own: Any) -> Any:
         return column.astype("boolean" if own.kind == "b" else str(values.dtype))
     try:
         return column.astype(own)
-    except (TypeError, ValueError):  # junk in new rows, such as a word among dates
+    except TypeError, ValueError:  # junk in new rows, such as a word among dates
         return column
 
 

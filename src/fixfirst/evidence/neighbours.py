@@ -37,7 +37,7 @@ class _Clue:
     spread: float = 1.0
 
     @classmethod
-    def fit(cls, values: pl.Series) -> "_Clue":
+    def fit(cls, values: pl.Series) -> _Clue:
         known = values.drop_nulls()
         if values.dtype == pl.String or known.is_empty():
             return cls(known.filter(known.is_duplicated()).unique().sort())

@@ -40,7 +40,7 @@ class Confusion:
     copying: float = 0.0  # the probability that the source repeats the table's label, whatever the truth
 
     @classmethod
-    def shown(cls, seen: Ints, truth: Ints, weights: Floats, frequencies: Floats, *, any_: bool) -> "Confusion":
+    def shown(cls, seen: Ints, truth: Ints, weights: Floats, frequencies: Floats, *, any_: bool) -> Confusion:
         """With `any_`, confusions that no answer shows are possible too."""
         size, given = len(frequencies), seen < len(frequencies)
         counts, weighted = (
@@ -161,7 +161,7 @@ class _Fixed(NamedTuple):
     variance: float  # of the scores before any noise was allowed for
 
     @classmethod
-    def of(cls, coef: Floats, model: ClassModel, rows: Labelled) -> "_Fixed":
+    def of(cls, coef: Floats, model: ClassModel, rows: Labelled) -> _Fixed:
         scores = model.offset + model.design.times(coef)
         p, weights = np.exp(log_probabilities(scores)), np.append(rows.table_weights, 0 * rows.answer_weights)
         hessian = model.design.gram(weights * (p * (1 - p)).mean(axis=1)) + np.diag(model.penalties + 1e-3)

@@ -125,7 +125,7 @@ class ErrorModel:
         posterior = posterior.left_alone(taken > 0.5, as_floats(values, name))
         return restrained(posterior, model.causes, model.column, values, self.decisions)
 
-    def undecided(self) -> "ErrorModel":
+    def undecided(self) -> ErrorModel:
         return replace(self, decisions=Decisions())
 
 

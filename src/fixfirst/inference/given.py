@@ -26,7 +26,7 @@ class Given(NamedTuple):
     decisions: Decisions
     opinions: Mapping[str, pl.DataFrame]
 
-    def only(self, keep: Mask) -> "Given":
+    def only(self, keep: Mask) -> Given:
         kept = self.answers.only(keep), self.design_weights[keep], self.complete[keep]
         return Given(*kept, self.decisions, self.opinions)
 

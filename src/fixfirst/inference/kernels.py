@@ -30,7 +30,7 @@ class RowFeatures:
     design: Design  # of the answered rows
     variances: Floats  # of its columns; 0 for those that may not be used
 
-    def take(self, which: Ints) -> "RowFeatures":
+    def take(self, which: Ints) -> RowFeatures:
         return RowFeatures(self.encoder, self.design.take(which), self.variances)
 
     def spectra(self, residuals: Floats, root_weights: Floats) -> Sequence[Spectrum]:

@@ -122,7 +122,7 @@ class LabelModel:
         usable: Mask,
         scores: tuple[Floats, Floats],
         rows: RowFeatures,
-    ) -> "LabelModel":
+    ) -> LabelModel:
         """`scores` are, for the usable answers, the out-of-fold ones and the joint fit's."""
         name, size, values = column.name, len(classes), evidence.seen.take(usable)
         truth, labels = class_of(evidence.truth[name][usable], classes), sources(values, name, classes)

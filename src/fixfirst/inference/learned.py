@@ -28,7 +28,7 @@ class Inputs:
     positions: Ints
     opinions: Floats  # rows by opinions; NaN where there is none
 
-    def take(self, which: Ints) -> "Inputs":
+    def take(self, which: Ints) -> Inputs:
         return Inputs(self.seen[which], self.mean[which], self.positions[which], self.opinions[which])
 
     def columns(self) -> Floats:
@@ -47,13 +47,19 @@ class LearnedChannel:
     @classmethod
     def fit(
         cls, inputs: Inputs, truth: Floats, rows: RowFeatures, weights: Floats, variance: float, last: int
-    ) -> "LearnedChannel":
+    ) -> LearnedChannel:
         """Shrunk toward one of three: the cell is right on average; it has classical error; it says nothing.
 
         `variance` is that of the truth about g.
         """
         if not len(truth):
-            nothing = Regression(np.ones(1), np.zeros(5 + inputs.opinions.shape[1]), np.zeros((rows.design.width, 1)), variance**0.5, None)
+            nothing = Regression(
+                np.ones(1),
+                np.zeros(5 + inputs.opinions.shape[1]),
+                np.zeros((rows.design.width, 1)),
+                variance**0.5,
+                None,
+            )
             return cls(nothing, 0.0, np.zeros(1), np.ones(1), last)
         some = np.sort(np.argsort(lottery(0, "kernel", inputs.positions))[: VALUES.kernel_rows])
         inputs, truth, columns = inputs.take(some), truth[some], inputs.take(some).columns()
@@ -67,7 +73,11 @@ class LearnedChannel:
         if columns[:, 2].any():  # the seen value is not erased
             errors, residuals = inputs.seen - truth, columns[:, 2]
             classical = np.clip(errors.var() / (residuals.var() + 1e-300), 0, 1)
-            shrinkages, variance, worth = np.array([0, classical, 1]), min(variance, float(np.mean(errors**2))), 1 / len(some)
+            shrinkages, variance, worth = (
+                np.array([0, classical, 1]),
+                min(variance, float(np.mean(errors**2))),
+                1 / len(some),
+            )
         centres = inputs.seen[:, None] - columns[:, 2:3] * shrinkages
         fit = regress(truth, centres, blocks, rows.take(some), weights[some], variance, worth)
         return cls(fit, float(fit.centres @ shrinkages), centre, scale, last)

@@ -42,7 +42,7 @@ class Cells(NamedTuple):
     spared: Sequence[Mask]  # for each fault: the cells that it could not have struck, were they right
 
     @classmethod
-    def of(cls, values: Values, name: str, faults: Sequence[Fault]) -> "Cells":
+    def of(cls, values: Values, name: str, faults: Sequence[Fault]) -> Cells:
         seen, said = values[name], [fault.candidates(values) for fault in faults]
         spared = [~fault.threatens(seen) & ~np.isnan(seen) for fault in faults]
         return cls(values, seen, half_steps(seen), digit_classes(seen), said, spared)
@@ -57,7 +57,7 @@ class Rate(NamedTuple):
     def log_odds(self, values: Values) -> Floats:
         return indicators(self.segments, values) @ self.coef
 
-    def refitted(self, values: Values, struck: Floats, spared: Floats) -> "Rate":
+    def refitted(self, values: Values, struck: Floats, spared: Floats) -> Rate:
         """To each row's weights as struck and as spared."""
         if not self.segments:
             return Rate(np.log([(struck.sum() + 0.01) / (spared.sum() + 0.5)]))

@@ -32,7 +32,7 @@ class Donors:
     residuals: Floats
 
     @classmethod
-    def of(cls, numbers: Floats, mean: Floats) -> "Donors":
+    def of(cls, numbers: Floats, mean: Floats) -> Donors:
         order = np.argsort(mean, kind="stable")[:: 1 + len(mean) // DONORS]
         if not len(mean):
             return cls(np.zeros(1), np.zeros(1))
@@ -66,7 +66,7 @@ class NumberModel:
 
     def with_row(
         self, found: Discovery, evidence: Evidence, cells: Cells, mean: Floats, rows: RowFeatures
-    ) -> "NumberModel":
+    ) -> NumberModel:
         """`cells` and their regression `mean` are those of `evidence.rows`."""
         mixture, truth, first = self.mixture, evidence.truth[self.column.name], len(mean) - len(found.causes)
         right = mixture.probabilities(cells, mean)[:, : 1 + mixture.measured].sum(axis=1)

@@ -53,7 +53,7 @@ class TextStage:
     def patterns(self) -> list[Pattern]:
         return [*self.built_in.patterns(), *(own.pattern for own in self.own if own.pattern)]
 
-    def shareable(self, columns: Collection[str]) -> "TextStage":
+    def shareable(self, columns: Collection[str]) -> TextStage:
         own = [each._replace(pattern=None) for each in self.own if each.fault.column in columns]
         return replace(self, built_in=self.built_in.shareable(columns), own=own)
 

@@ -51,7 +51,7 @@ class Posterior:
         options: Ints = np.where(self.causes == NO_CAUSE, -1, self.probabilities).argmax(axis=1)
         return options
 
-    def take(self, at: Ints) -> "Posterior":
+    def take(self, at: Ints) -> Posterior:
         arrays = {name: array[at] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         others = {k: {name: array[at] for name, array in cells.items()} for k, cells in self.others.items()}
         return replace(self, **arrays, others=others)
@@ -63,7 +63,7 @@ class Posterior:
         options: Ints = (self.probabilities.cumsum(axis=1)[:, :-1] < uniforms[:, None]).sum(axis=1)
         return options
 
-    def left_alone(self, rows: Mask, seen: Floats) -> "Posterior":
+    def left_alone(self, rows: Mask, seen: Floats) -> Posterior:
         """With these rows taken to be right as they stand."""
         if not rows.any():
             return self

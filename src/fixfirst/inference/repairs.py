@@ -32,7 +32,7 @@ class Best(NamedTuple):
     claim: Floats  # the posterior probability that it is right
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Best":
+    def of(cls, posterior: Posterior) -> Best:
         option = posterior.likeliest_fault
         claim = posterior.at(option, posterior.probabilities)
         hits = 1 if posterior.hits is None else posterior.at(option, posterior.hits)
@@ -70,7 +70,7 @@ class Proposer:
     calibration: Calibration
     new_rows: bool = False  # they have no target, and a cell that says nothing is better emptied
 
-    def for_new_rows(self) -> "Proposer":
+    def for_new_rows(self) -> Proposer:
         """With only what judges a cell by itself. It holds no row of the table, and goes into saved pipelines."""
         model, features = self.model, [column.name for column in self.model.schema.features]
         alone = {

@@ -78,12 +78,12 @@ class SegmentSearch:
     inside: Floats  # segments by rows
 
     @classmethod
-    def of(cls, columns: Sequence[Column], values: Values) -> "SegmentSearch":
+    def of(cls, columns: Sequence[Column], values: Values) -> SegmentSearch:
         segments = [s for column in (POSITION, *columns) for s in _candidates(column, values)]
         return cls.among(segments[:MOST_CANDIDATES], values)
 
     @classmethod
-    def among(cls, segments: Sequence[Segment], values: Values) -> "SegmentSearch":
+    def among(cls, segments: Sequence[Segment], values: Values) -> SegmentSearch:
         return cls(segments, indicators(segments, values).T[1:])
 
     def without(self, name: str) -> list[Segment]:

@@ -84,7 +84,7 @@ class Standing:
         )
         return [each.answer for each in answers]
 
-    def without(self, positions: Collection[int], by: str | None = None) -> "Standing":
+    def without(self, positions: Collection[int], by: str | None = None) -> Standing:
         """Less what those events said; with a name, only what that reviewer said in them."""
         kept = (s for s in self.said if s.position not in positions or by not in (None, s.answer.by))
         return Standing(tuple(kept), self.set_aside)

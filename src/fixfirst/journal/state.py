@@ -49,7 +49,7 @@ class State:
     times: dict[int, float] = field(default_factory=dict)  # by position, in seconds since 1970
     drawn_at: list[int] = field(default_factory=list)  # the position of each draw
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         return State(**{name: copy(part) for name, part in vars(self).items()})
 
     def apply(self, position: int, event: Event, at: float | None = None) -> None:

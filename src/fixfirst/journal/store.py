@@ -57,7 +57,7 @@ class Journal:
             self._db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
 
     @classmethod
-    def open(cls, folder: Path) -> "Journal":
+    def open(cls, folder: Path) -> Journal:
         if not (folder / FILE).is_file() or not (journal := cls(folder))._begun():
             raise WorkError(
                 f"There is no work in {folder}. Check the folder's name, or begin with `fixfirst start` "
@@ -100,7 +100,7 @@ class Journal:
                 self._db.execute("INSERT INTO events (kind, body) VALUES (?, ?)", encode(event, time.time()))
         return event
 
-    def copy_to(self, other: "Journal") -> None:
+    def copy_to(self, other: Journal) -> None:
         """Give every event to a journal that has none."""
         with self._guarded():
             events = self._db.execute("SELECT position, kind, body FROM events").fetchall()

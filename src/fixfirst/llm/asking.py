@@ -52,7 +52,7 @@ class _OutOfMoney(Exception):
 
 class Run:
     def __init__(
-        self, model: "LanguageModel", loop: Loop, question: Question, server: Server, calls: Calls, cap: float | None
+        self, model: LanguageModel, loop: Loop, question: Question, server: Server, calls: Calls, cap: float | None
     ) -> None:
         self._model, self._loop, self._question = model, loop, question
         self._server, self._calls, self._cap = server, calls, cap
@@ -72,7 +72,7 @@ class Run:
                 done += len(result.rows)
                 if progress is not None:
                     progress(done)
-        except (WorkError, KeyboardInterrupt):
+        except WorkError, KeyboardInterrupt:
             self._ended.set()
             pool.shutdown()  # the calls in flight are paid for, so their replies are waited for and kept
             self._recovered()

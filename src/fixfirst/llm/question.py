@@ -42,7 +42,7 @@ class Question:
     @classmethod
     def of(
         cls, loop: Loop, columns: Sequence[str], context: Sequence[str], instructions: str, examples: int, by: str
-    ) -> "Question":
+    ) -> Question:
         names, target = loop.schema.names, loop.schema.target
         judged = list(dict.fromkeys(find_name(name, names, "judge") for name in columns))
         allowed = [name for name in loop.check if loop.schema[name].role != "id"]

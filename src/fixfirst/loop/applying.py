@@ -65,9 +65,9 @@ class Applied:
         table: Any,
         read: Mapping[str, Any],
         baseline: Callable[[Source], Baseline],
-        earlier: "Callable[[Source], Applied] | None",
+        earlier: Callable[[Source], Applied] | None,
         protect: Callable[[Location], None],
-        begin: Callable[[Source, Location, Ints], "Loop"],
+        begin: Callable[[Source, Location, Ints], Loop],
     ) -> None:
         self._scratch = Path(mkdtemp(prefix="fixfirst-"))
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
@@ -121,7 +121,7 @@ class Applied:
         self.protect(path)
         write_changes(self._changes(), path, self.source.origin.layout)
 
-    def report(self, path: Location | None = None) -> "Report":
+    def report(self, path: Location | None = None) -> Report:
         """One short page: the drift, and how much each rule and pattern changed. It also shows in a notebook."""
         from fixfirst.report.applied import Line, render_applied
 
@@ -137,7 +137,7 @@ class Applied:
                 partial.write_text(report.html, encoding="utf-8")
         return report
 
-    def review(self, dir: Location) -> "Loop":
+    def review(self, dir: Location) -> Loop:
         """Start new work on `cleaned`, with this work's columns and target. Its first batch is of drifted rows only.
 
         The new folder holds a copy of this work, so its own `apply` makes these repairs first, then those it learns.

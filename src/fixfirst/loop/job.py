@@ -33,11 +33,11 @@ def draw_sample(source: Source, seed: int) -> Block:
     return source.sample(min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(source.names))), seed)
 
 
-def rule_patches(cleaner: "Cleaner | None", block: Block) -> Patches:
+def rule_patches(cleaner: Cleaner | None, block: Block) -> Patches:
     return no_patches() if cleaner is None or block.is_empty() else cleaner.repair(block)
 
 
-def through_rules(cleaner: "Cleaner | None", block: Block) -> Block:
+def through_rules(cleaner: Cleaner | None, block: Block) -> Block:
     return patched(block, rule_patches(cleaner, block))
 
 
@@ -45,7 +45,7 @@ def through_rules(cleaner: "Cleaner | None", block: Block) -> Block:
 class Job:
     source: Source
     settings: Settings
-    rules: "Rules | None"
+    rules: Rules | None
 
     @classmethod
     def plan(
@@ -58,7 +58,7 @@ class Job:
         *,
         seed: int,
         **choices: Any,
-    ) -> "Job":
+    ) -> Job:
         """Whatever is wrong with the table, the rules or the settings is found here, before anything is saved."""
         seed, mapper = whole_number("seed", seed, 0), mapper_for(engine)
         if rules is not None:
@@ -94,7 +94,7 @@ class Job:
         return draw_sample(self.source, self.settings.seed)
 
     @cached_property
-    def cleaner(self) -> "Cleaner | None":
+    def cleaner(self) -> Cleaner | None:
         return None if self.rules is None else self.rules.cleaner(self.sample, self.schema)
 
     @cached_property
@@ -102,7 +102,7 @@ class Job:
         return through_rules(self.cleaner, self.sample)
 
     @property
-    def first_cleaner(self) -> "Cleaner | None":
+    def first_cleaner(self) -> Cleaner | None:
         """The rules, if they clean every row before the strategy sees it."""
         return self.cleaner if self.settings.strategy.rules_first else None
 

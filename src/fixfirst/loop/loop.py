@@ -61,7 +61,7 @@ class Loop(Reviewing):
         target: str | None = None,
         *,
         task: str | None = None,
-        rules: "Rules | Location | None" = None,
+        rules: Rules | Location | None = None,
         model: Any = None,
         strategy: Any = None,
         check: Iterable[str] | None = None,
@@ -79,7 +79,7 @@ class Loop(Reviewing):
         self._estimator = own_estimator(model)
 
     @classmethod
-    def open(cls, dir: Location, *, model: Any = None, engine: Any = None) -> "Loop":
+    def open(cls, dir: Location, *, model: Any = None, engine: Any = None) -> Loop:
         """Resume the work in a folder. A folder holds no code, so your own estimator and a cluster are given again."""
         loop = cls.__new__(cls)
         loop._attach(*folder.resume(Path(dir), engine))
@@ -160,7 +160,7 @@ class Loop(Reviewing):
         """Withdraw the decision on a pattern; or, given a `value`, the veto of that value."""
         self._decide(Decided(self._key(pattern), "open", _text(value)))
 
-    def accepted_rules(self) -> "Rules":
+    def accepted_rules(self) -> Rules:
         """The accepted patterns as rules, which clean the next table with no review."""
         from fixfirst.rules import Rules
 
@@ -224,7 +224,7 @@ class Loop(Reviewing):
         return self._fitted(Results.pipeline)
 
     @property
-    def repairer(self) -> "Repairer":
+    def repairer(self) -> Repairer:
         """A scikit-learn transformer: the rules and the confident repairs, on new rows and without the target."""
         return self._results().repairer()
 
@@ -271,7 +271,7 @@ class Loop(Reviewing):
         """
         return self._applied(table, read or {}, confidence, for_model=False)
 
-    def report(self, path: Location | None = None, confidence: float = DEFAULT_CONFIDENCE) -> "Report":
+    def report(self, path: Location | None = None, confidence: float = DEFAULT_CONFIDENCE) -> Report:
         """One self-contained page for the colleague who was not there. It also shows in a notebook."""
         from fixfirst.report import Facts, render
 
@@ -314,7 +314,7 @@ class Loop(Reviewing):
             earlier = partial(self._earlier._applied, read={}, confidence=confidence, for_model=for_model)
         return Applied(table, read, baseline, earlier, self.protect, self._begin_on)
 
-    def _begin_on(self, source: Source, dir: Location, rows: Ints) -> "Loop":
+    def _begin_on(self, source: Source, dir: Location, rows: Ints) -> Loop:
         """Work on a table that this work has repaired, whose first batch is the given rows."""
         settings, own = self._job.settings, matching(self.schema.names, source.names)
         target = own.get(str(self.schema.target))
@@ -342,7 +342,7 @@ class Loop(Reviewing):
         return Loop.open(dir, model=model)
 
     @cached_property
-    def _earlier(self) -> "Loop | None":
+    def _earlier(self) -> Loop | None:
         """The work whose repairs this one's table began with."""
         return None if (dir := earlier_work(self.dir)) is None else Loop.open(dir)
 

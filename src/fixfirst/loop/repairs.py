@@ -38,7 +38,7 @@ class Repairs:
     """From a block as loaded to its patches. It is picklable, for workers and for saved estimators."""
 
     schema: Schema
-    cleaner: "Cleaner | None"
+    cleaner: Cleaner | None
     ruled_rows: pl.Series | None  # the rows that the rules clean; None for all
     proposer: Callable[[Block], Proposals]
     accepted: frozenset[str]

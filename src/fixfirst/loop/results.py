@@ -115,7 +115,7 @@ class Results:
             model = self._own(estimator, self._versions(whole=not self.job.on_cluster, arriving=repair))
         return Pipeline([("repair", self.repairer()), ("model", model)])
 
-    def repairer(self) -> "Repairer":
+    def repairer(self) -> Repairer:
         from fixfirst.estimators.repairer import Repairer
 
         return Repairer(self._for_new_rows(), self.job.schema)

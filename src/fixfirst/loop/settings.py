@@ -27,7 +27,7 @@ class Settings:
     @classmethod
     def choose(
         cls, schema: Schema, *, id: str | None, check: Iterable[str] | None, strategy: Any, model: Any, seed: int
-    ) -> "Settings":
+    ) -> Settings:
         if schema.target is not None and not schema.features:
             raise WorkError(
                 f"No column is left to predict {schema.target!r} from: the others are ids or ignored. "
@@ -51,7 +51,7 @@ class Settings:
         return vars(self) | {"schema": self.schema.to_json(), "strategy": strategies.to_json(self.strategy)}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Settings":
+    def from_json(cls, stored: dict[str, Any]) -> Settings:
         fields: dict[str, Any] = stored | {"check": tuple(stored["check"])}
         fields["schema"], fields["strategy"] = (
             Schema.from_json(stored["schema"]),

@@ -37,7 +37,7 @@ class Curvature:
     diagonal: Floats
 
     @classmethod
-    def of(cls, design: Design, loss: Loss, coef: Floats, y: Floats, weights: Floats, ridge: Floats) -> "Curvature":
+    def of(cls, design: Design, loss: Loss, coef: Floats, y: Floats, weights: Floats, ridge: Floats) -> Curvature:
         width, outputs = narrow_width(design), coef.shape[1]
         stride = max(1, (design.dense.size + design.sparse.nnz) // max(HESSIAN_CELLS, width**2, 100 * design.wide))
         some, weights = design.take(slice(None, None, stride)), weights[::stride] * stride

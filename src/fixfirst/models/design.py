@@ -25,7 +25,7 @@ class Design:
         return int(self.dense.shape[1] + self.sparse.shape[1])
 
     @cached_property
-    def _transposed(self) -> "sparse.csc_array":
+    def _transposed(self) -> sparse.csc_array:
         return self.sparse.T
 
     def times(self, coef: Floats) -> Floats:
@@ -62,10 +62,10 @@ class Design:
         """The diagonal of the Gram matrix."""
         return np.concatenate([weights @ self.dense**2, self.sparse.power(2).T @ weights])
 
-    def take(self, which: Ints | Mask | slice) -> "Design":
+    def take(self, which: Ints | Mask | slice) -> Design:
         return Design(self.dense[which], self.sparse[which], self.wide)
 
-    def split(self, at: int) -> tuple["Design", "Design"]:
+    def split(self, at: int) -> tuple[Design, Design]:
         """The columns before `at`, and the others."""
         if at >= self.width:
             return self, Design(self.dense[:, :0], sparse.csr_array((len(self), 0)))

@@ -43,7 +43,7 @@ class Encoder:
         *,
         most_levels: int = MODEL.most_levels,
         shared: Sequence[Term] = (),
-    ) -> "Encoder":
+    ) -> Encoder:
         """The plain encoding: scaled numbers, the calendar, one-hot levels and tf-idf.
 
         A column that one of the `shared` terms encodes is not fitted again.
@@ -66,10 +66,10 @@ class Encoder:
             classes = tuple(values.levels[schema.target].filter(_counts(values, schema.target, weights) > 0).sort())
         return cls(schema, (), classes).having(terms)
 
-    def having(self, terms: Sequence[Term]) -> "Encoder":
+    def having(self, terms: Sequence[Term]) -> Encoder:
         return replace(self, terms=tuple(sorted((t for t in terms if t.names), key=lambda t: KINDS.index(t.kind))))
 
-    def flexible(self, values: Values, weights: Floats, most_parts: int = MODEL.spline_parts) -> "Encoder":
+    def flexible(self, values: Values, weights: Floats, most_parts: int = MODEL.spline_parts) -> Encoder:
         """With a spline for each number and a level for each day that repeats.
 
         A slope says nothing of what lies far outside the data, so each number is held constant from there on.

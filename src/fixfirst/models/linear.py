@@ -20,7 +20,7 @@ class LinearModel:
     coef: Floats  # one row per name in `encoder.names`, one column per output
 
     @classmethod
-    def fit(cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None) -> "LinearModel":
+    def fit(cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None) -> LinearModel:
         """The default model, with its terms and penalties chosen from the data. Rows without a target are left out."""
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights

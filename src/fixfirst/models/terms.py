@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count
-from zlib import crc32
 from typing import ClassVar, Protocol, Self
+from zlib import crc32
 
 import numpy as np
 import polars as pl

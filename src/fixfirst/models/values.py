@@ -51,7 +51,7 @@ class Values:
     _codes: dict[str, dict[str, int]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, block: Block, columns: Sequence[Column], levels: Mapping[str, pl.Series] | None = None) -> "Values":
+    def of(cls, block: Block, columns: Sequence[Column], levels: Mapping[str, pl.Series] | None = None) -> Values:
         """Read those of `columns` that the block has. Given `levels` keep their codes, and new ones follow them."""
         present = [column for column in columns if column.name in block.columns]
         parsed = block.select(
@@ -91,13 +91,13 @@ class Values:
         gaps: Mask = self[name] == MISSING if name in self.levels else np.isnan(self[name])
         return gaps
 
-    def take(self, which: Ints | Mask | slice) -> "Values":
+    def take(self, which: Ints | Mask | slice) -> Values:
         return Values(self.rows[which], {name: array[which] for name, array in self.arrays.items()}, self.levels)
 
-    def having(self, arrays: Mapping[str, Array]) -> "Values":
+    def having(self, arrays: Mapping[str, Array]) -> Values:
         return replace(self, arrays={**self.arrays, **arrays})
 
-    def coded_as(self, known: Mapping[str, pl.Series]) -> "Values":
+    def coded_as(self, known: Mapping[str, pl.Series]) -> Values:
         """The same values, with the codes of the known levels; other levels follow them."""
         arrays, levels = dict(self.arrays), dict(self.levels)
         for name, own in self.levels.items():

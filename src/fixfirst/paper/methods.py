@@ -43,7 +43,7 @@ class Study:
     test: pl.DataFrame
 
     @classmethod
-    def of(cls, table: pl.DataFrame, rules: fixfirst.Rules) -> "Study":
+    def of(cls, table: pl.DataFrame, rules: fixfirst.Rules) -> Study:
         sound, test = adult.split(table)
         train = inject(sound)
         return cls(rules, sound, train, rules.repair(train, target=TARGET), rules.repair(test, target=TARGET))

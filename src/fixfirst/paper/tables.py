@@ -35,7 +35,7 @@ def _cells(result: Result, methods: Result) -> list[str]:
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = [[line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines]
+    padded = [[line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:], strict=False)] for line in lines]
     padded.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(f"| {' | '.join(line)} |" for line in padded)
 

@@ -55,7 +55,7 @@ class Context:
     gram: Floats
 
     @classmethod
-    def fit(cls, values: Values, columns: Sequence[Column]) -> "Context":
+    def fit(cls, values: Values, columns: Sequence[Column]) -> Context:
         usable = [column for column in columns if column.role in ("number", "date", "category")]
         ones, schema = np.ones(len(values)), Schema(tuple(usable[-CONTEXT_COLUMNS:]))
         encoder = Encoder.fit(values, schema, most_levels=CONTEXT_LEVELS).flexible(values, ones, most_parts=5)
@@ -100,7 +100,7 @@ class CrossFitted:
         rows: Ints,
         folds: Ints,
         memo: Memo,
-    ) -> "CrossFitted":
+    ) -> CrossFitted:
         """`memo` belongs to this design and these targets. Two audit folds that leave each other out share a fit."""
         penalties = ridge(design.width, chosen.penalties)
         curvature = memo("Hessian", lambda: Curvature.of(design, loss, chosen.start, y, np.ones(len(y)), penalties))

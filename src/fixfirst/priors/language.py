@@ -57,7 +57,7 @@ class Language:
                 found[text].append((other, probability / own))
         return found
 
-    def shareable(self) -> "Language":
+    def shareable(self) -> Language:
         """Without the n-grams of single texts."""
         kept = (self.counts >= SHARED) | (self.keys == 1)
         return Language(self.keys[kept], self.counts[kept], self.masks, self.coded)

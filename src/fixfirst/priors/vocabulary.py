@@ -65,7 +65,7 @@ def as_number(text: str) -> float | None:
         return None
 
 
-def spread(items: Sequence[Item], most: int) -> Sequence[Item]:
+def spread[Item](items: Sequence[Item], most: int) -> Sequence[Item]:
     """At most `most` of the items, evenly spaced."""
     return items[:: (len(items) - 1) // most + 1] if items else items
 
@@ -87,7 +87,7 @@ class Vocabulary:
     outlines: dict[str, float]  # the share of filled cells with each outline
 
     @classmethod
-    def of(cls, texts: Sequence[str], counts: Sequence[int]) -> "Vocabulary":
+    def of(cls, texts: Sequence[str], counts: Sequence[int]) -> Vocabulary:
         """From distinct texts and their counts: the empty one first, then the others from the commonest down."""
         ends = np.cumsum(counts[1:])
         filled = int(ends[-1]) if len(ends) else 0
@@ -112,5 +112,5 @@ class Vocabulary:
         counts = words.group_by("word").sum().sort("count", "word", descending=[True, False])
         return dict(zip(*counts.to_dict(as_series=False).values(), strict=True))
 
-    def shareable(self) -> "Vocabulary":
+    def shareable(self) -> Vocabulary:
         return replace(self, tally=shared(self.tally), typical=Counter())

@@ -27,7 +27,7 @@ class Levels:
     counts: Floats
 
     @classmethod
-    def of(cls, cells: Encoded) -> "Levels":
+    def of(cls, cells: Encoded) -> Levels:
         texts = ["", *(text for text in dict.fromkeys(cells.texts) if not is_gap(text))]
         levels = cls(texts, dict(zip(texts, range(len(texts)), strict=True)), np.zeros(0))
         return replace(levels, counts=np.bincount(levels.encode(cells), minlength=len(texts)).astype(np.float64))
@@ -35,7 +35,7 @@ class Levels:
     def encode(self, cells: Encoded) -> Ints:
         return np.array([self.codes.get(text, 0) for text in cells.texts], np.int64)[cells.codes]
 
-    def shareable(self) -> "Levels":
+    def shareable(self) -> Levels:
         texts = [text if count >= SHARED else "" for text, count in zip(self.texts, self.counts.tolist(), strict=True)]
         return Levels(texts, {text: code for code, text in enumerate(texts) if text}, self.counts)
 
@@ -62,7 +62,7 @@ class Votes:
     collision: float
 
     @classmethod
-    def count(cls, groups: Ints, values: Ints, levels: Levels) -> tuple["Votes", Ints]:
+    def count(cls, groups: Ints, values: Ints, levels: Levels) -> tuple[Votes, Ints]:
         """From each row's group and value. Also returns the option that each row votes for, or -1."""
         size, voting = len(levels.texts), (groups > 0) & (values > 0)
         places, gaps = np.full(len(groups), -1), sums_by(groups, (values == 0).astype(float))

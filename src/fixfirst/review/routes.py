@@ -159,7 +159,7 @@ class Actions:
 Model = TypeVar("Model", bound=Asked)
 
 
-def _route(method: str, action: Callable[[Model], Response], model: type[Model]) -> Route:
+def _route[Model: Asked](method: str, action: Callable[[Model], Response], model: type[Model]) -> Route:
     """A GET's arguments are its query, and a POST's its body. Actions wait for the disk, so each runs in a thread."""
 
     async def endpoint(request: Request) -> Response:

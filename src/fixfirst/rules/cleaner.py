@@ -81,7 +81,7 @@ class Cleaner:
     neighbours: Neighbours | None = None
 
     @classmethod
-    def fit(cls, entries: Sequence[Entry], sample: Block, schema: Schema) -> "Cleaner":
+    def fit(cls, entries: Sequence[Entry], sample: Block, schema: Schema) -> Cleaner:
         """Each kind of entry learns from the sample as the kinds before it leave it."""
         for constraint in bind(entries, schema, sample.clear()):
             if flaw := constraint.flaw():
@@ -101,7 +101,7 @@ class Cleaner:
         """The rules' names, in the order in which they run."""
         return list(dict.fromkeys(constraint.name for constraint in self.constraints))
 
-    def without(self, column: str) -> "Cleaner":
+    def without(self, column: str) -> Cleaner:
         """The rules that can run where the column is absent, as the target is in new rows."""
         return replace(self, constraints=tuple(c for c in self.constraints if column not in c.reads))
 

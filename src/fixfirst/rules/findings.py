@@ -36,7 +36,7 @@ class Findings:
     _verdicts: Sequence[tuple[Constraint, pl.Series]]
 
     @classmethod
-    def of(cls, source: Source, schema: Schema, constraints: Sequence[Constraint]) -> "Findings":
+    def of(cls, source: Source, schema: Schema, constraints: Sequence[Constraint]) -> Findings:
         columns = {name for constraint in constraints for name in constraint.reads}
 
         def judged(part: Part) -> list[pl.Series]:

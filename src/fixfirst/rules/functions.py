@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from fixfirst.errors import RuleError
 from fixfirst.rules import arithmetic, times
 from fixfirst.rules.arithmetic import as_double, combine, from_double, rounded, where
 
-Value: TypeAlias = str | decimal.Decimal | bool | None
+type Value = str | decimal.Decimal | bool | None
 Kind = Literal["number", "text", "date", "truth"]
 # "same": any kind, shared by all such arguments. "fixed ...": a constant, passed as a Python value. "cell": a column's
 # text, exactly as typed.

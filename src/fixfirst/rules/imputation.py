@@ -14,7 +14,7 @@ from fixfirst.rules.view import Formula, View
 from fixfirst.tables.schema import ROW, Block, Column, Schema
 
 
-def gaps(entry: ImputeEntry, schema: Schema) -> list["Gap"]:
+def gaps(entry: ImputeEntry, schema: Schema) -> list[Gap]:
     """One constraint for each column that the entry fills."""
     # The target is never a clue: imputed cells would carry it into the features, and new rows do not have it.
     usual = [column for column in schema.features if column.role in ("number", "category")]

@@ -133,7 +133,7 @@ def _constant(value: Value, kind: Kind) -> str | bool | datetime | None:
             return str(Decimal(value))
         if kind == "date" and isinstance(value, str):
             return datetime.fromisoformat(value.replace(" UTC", "Z"))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         pass
     raise ValueError(literal(value))
 

@@ -40,11 +40,11 @@ class Rules:
     entries: tuple[Entry, ...] = field(repr=False, compare=False)
 
     @classmethod
-    def parse(cls, text: str, origin: str = "The rule file") -> "Rules":
+    def parse(cls, text: str, origin: str = "The rule file") -> Rules:
         return cls(text, read_entries(text, origin))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Rules":
+    def load(cls, path: str | os.PathLike[str]) -> Rules:
         file = Path(path).expanduser()
         try:
             if file.stat().st_size > MAX_BYTES:
@@ -56,7 +56,7 @@ class Rules:
             raise RuleError(f"{path} is not UTF-8 text, which TOML must be. Save it again as UTF-8.") from None
 
     @classmethod
-    def from_patterns(cls, patterns: Iterable[Pattern]) -> "Rules":
+    def from_patterns(cls, patterns: Iterable[Pattern]) -> Rules:
         """Learned patterns as rules. One that was rejected is left out, and one that no rule can say is a comment."""
         texts, taken = [], set[str]()
         for pattern in patterns:
@@ -71,7 +71,7 @@ class Rules:
         return cls.parse(document(texts), "The rules made from the patterns")
 
     @classmethod
-    def suggest(cls, table: Any, **options: Any) -> "Rules":
+    def suggest(cls, table: Any, **options: Any) -> Rules:
         """Ranges, vocabularies, formats and dependencies that nearly all rows follow, as a rule file to edit."""
         source, _, schema = _open(table, **options)
         return cls.parse(suggest(_whole(source), schema))

@@ -12,7 +12,6 @@ from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import TypeAlias
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -41,7 +40,7 @@ class Constant:
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple["Node", ...]
+    arguments: tuple[Node, ...]
 
     @cached_property
     def terms(self) -> int:
@@ -53,7 +52,7 @@ class Call:
         return list(dict.fromkeys(name for argument in self.arguments for name in columns_in(argument)))
 
 
-Node: TypeAlias = Name | Constant | Call
+type Node = Name | Constant | Call
 
 _CHAINS = {exp.And: "and", exp.Or: "or", exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.DPipe: "||"}
 _BINARY = {

@@ -15,16 +15,16 @@ PROBE_ROWS = 2_000  # enough to see whether a column repeats itself; a smaller b
 class Formula:
     """A value for each row, from that row's cells in `columns`. It can be pickled."""
 
-    compute: Callable[["View"], pl.Series]
+    compute: Callable[[View], pl.Series]
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, column: str, expr: pl.Expr) -> "Formula":
+    def of(cls, column: str, expr: pl.Expr) -> Formula:
         """A polars expression on one column."""
         return cls(partial(_selected, expr), (column,))
 
 
-def _selected(expr: pl.Expr, view: "View") -> pl.Series:
+def _selected(expr: pl.Expr, view: View) -> pl.Series:
     return view.block.select(expr).to_series()
 
 

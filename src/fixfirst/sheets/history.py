@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fixfirst.loop import Loop
 
 
-def _beside(loop: "Loop", reply: pl.DataFrame) -> Iterator[tuple[int, str, Cells, list[Answer]]]:
+def _beside(loop: Loop, reply: pl.DataFrame) -> Iterator[tuple[int, str, Cells, list[Answer]]]:
     """Each line's row, verdict and checked cells, as the journal would hold them, and the row's answers so far."""
     texts = to_texts(loop.source.cells(reply), loop.schema)
     for row, word, cells, past in zip(reply[ROW], reply[ANSWER], texts, loop.past_answers(reply), strict=True):
@@ -38,12 +38,12 @@ def _own(past: list[Answer], by: str | None) -> list[Answer]:
     return [*own, past[-1]] if own and by is None else own
 
 
-def unsubmitted(loop: "Loop", reply: pl.DataFrame) -> list[int]:
+def unsubmitted(loop: Loop, reply: pl.DataFrame) -> list[int]:
     lines = _beside(loop, reply)
     return [row for row, verdict, cells, past in lines if _news(cells, past) or all(a.verdict != verdict for a in past)]
 
 
-def without_outdated(loop: "Loop", reply: pl.DataFrame, path: Path) -> pl.DataFrame:
+def without_outdated(loop: Loop, reply: pl.DataFrame, path: Path) -> pl.DataFrame:
     """What the file says that was saved once and has been corrected since gives way to the correction."""
     lines, outdated = [], []
     for line, (row, verdict, cells, past) in zip(reply.to_dicts(), _beside(loop, reply), strict=True):

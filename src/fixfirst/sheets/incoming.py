@@ -31,7 +31,7 @@ LEAST_TO_COMPARE = 3  # rows and columns, below which even a file with every cel
 
 
 def read_batch(
-    loop: "Loop", path: PathLike, all_checked: bool = False, *, by: str | None = None, **options: Any
+    loop: Loop, path: PathLike, all_checked: bool = False, *, by: str | None = None, **options: Any
 ) -> pl.DataFrame:
     """The answers in a batch file, for `loop.submit`. The options are those of `read_table`.
 
@@ -53,7 +53,7 @@ def read_batch(
     return without_outdated(loop, reply, Path(path))
 
 
-def keep_unsubmitted(loop: "Loop", path: PathLike) -> None:
+def keep_unsubmitted(loop: Loop, path: PathLike) -> None:
     """Refuse to replace a reviewer's edits, or a file that is no batch of this work."""
     if not Path(path).expanduser().exists():
         return
@@ -70,7 +70,7 @@ def keep_unsubmitted(loop: "Loop", path: PathLike) -> None:
 
 
 def _read(
-    loop: "Loop", path: PathLike, all_checked: bool, options: dict[str, Any]
+    loop: Loop, path: PathLike, all_checked: bool, options: dict[str, Any]
 ) -> tuple[pl.DataFrame, list[tuple[int, str, str, str]]]:
     """The answers; and the row, the column and both texts of each difference that was taken for a respelling."""
     name, raw = Path(path).name, read_bytes(files_at(located(path))[0])
@@ -176,7 +176,7 @@ def _answer_lines(file: pl.DataFrame, name: str) -> pl.DataFrame:
     return file.filter(filled[ROW])
 
 
-def _check_rows(loop: "Loop", rows: pl.Series, keys: pl.Series | None, name: str) -> None:
+def _check_rows(loop: Loop, rows: pl.Series, keys: pl.Series | None, name: str) -> None:
     if keys is not None:
         pairs = zip(rows, text_cells(keys).fill_null("").str.strip_chars().str.to_lowercase(), strict=True)
         wrong = {row: key != row_key(loop.fingerprint, row) for row, key in pairs if key}

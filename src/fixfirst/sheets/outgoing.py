@@ -56,7 +56,7 @@ class _Batch:
     by: str | None
 
 
-def write_batch(loop: "Loop", batch: Any, path: PathLike, by: str | None = None) -> None:
+def write_batch(loop: Loop, batch: Any, path: PathLike, by: str | None = None) -> None:
     """Write a batch, or a list of row numbers, as .xlsx, .csv or .tsv. `by` names its reviewer, in a `_by` column."""
     ending = Path(path).suffix.lower()
     if ending not in (".xlsx", ".csv", ".tsv"):
@@ -103,7 +103,7 @@ def _write_delimited(batch: _Batch, path: Path, delimiter: str) -> None:
     path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
-def _write_workbook(loop: "Loop", batch: _Batch, path: Path) -> None:
+def _write_workbook(loop: Loop, batch: _Batch, path: Path) -> None:
     names, last = loop.schema.names, max(batch.cells.height, 1)
     with new_workbook(path) as book:
         sheet, guide = book.add_worksheet("Batch"), book.add_worksheet(GUIDE)
@@ -147,7 +147,7 @@ def _write_workbook(loop: "Loop", batch: _Batch, path: Path) -> None:
             guide.write_string(line, 0, sentence, text["plain" if line else "header"])
 
 
-def _add_drop_downs(book: Any, sheet: Any, loop: "Loop", last: int) -> None:
+def _add_drop_downs(book: Any, sheet: Any, loop: Loop, last: int) -> None:
     """A column's list is an offer: the right value may be one that the table has never held."""
     from xlsxwriter.utility import xl_range_abs
 

@@ -97,7 +97,7 @@ class _Habits:
     code_width: int | None  # of codes that have lost their leading zeros
 
     @classmethod
-    def of(cls, column: Column, olds: list[str], news: list[str], widths: set[int], workbook: bool) -> "_Habits":
+    def of(cls, column: Column, olds: list[str], news: list[str], widths: set[int], workbook: bool) -> _Habits:
         """The habits that explain most of the differences; in a tie, the column's own."""
         pairs = list(zip(olds, news, strict=True))
         marks, orders = dict.fromkeys((column.decimal, ".", ",")), (bool(column.dayfirst), not column.dayfirst)

@@ -49,7 +49,7 @@ def __getattr__(attribute: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {attribute!r}")
 
 
-def named(name: str, /, **parameters: Any) -> "Strategy":
+def named(name: str, /, **parameters: Any) -> Strategy:
     """The strategy of that name. Parameters are checked, and converted to the types that it declares."""
     if name not in _HOMES:
         raise WorkError(f"There is no strategy called {name!r}. Choose one of: {', '.join(NAMES)}.")
@@ -77,7 +77,7 @@ def _converted(kind: Any, parameters: Mapping[str, Any]) -> Any:
         ) from None
 
 
-def from_text(name: str, settings: Iterable[str] = ()) -> "Strategy":
+def from_text(name: str, settings: Iterable[str] = ()) -> Strategy:
     """From a command line: `from_text("dirtiness", ["step=0.5", "alphas=0.5,0.0025,0.04", "batch_size=auto"])`."""
     parameters: dict[str, Any] = {}
     for setting in settings:
@@ -89,7 +89,7 @@ def from_text(name: str, settings: Iterable[str] = ()) -> "Strategy":
     return named(name, **parameters)
 
 
-def to_json(strategy: "Strategy") -> dict[str, Any]:
+def to_json(strategy: Strategy) -> dict[str, Any]:
     """With every parameter, so that a later change of a default changes no saved work."""
     if not dataclasses.is_dataclass(strategy) or isinstance(strategy, type) or strategy.name not in _HOMES:
         raise WorkError(
@@ -99,5 +99,5 @@ def to_json(strategy: "Strategy") -> dict[str, Any]:
     return {"name": strategy.name, "parameters": json.loads(json.dumps(dataclasses.asdict(strategy)))}
 
 
-def from_json(stored: Mapping[str, Any]) -> "Strategy":
+def from_json(stored: Mapping[str, Any]) -> Strategy:
     return named(stored["name"], **stored["parameters"])

@@ -31,11 +31,11 @@ class Work:
     schema: Schema
     engine: Engine  # for a strategy with `rules_first`, its blocks have been through the rules
     sample: Block  # a bounded uniform sample of the engine's rows, in table order; a small table whole
-    rules: "Cleaner | None"
+    rules: Cleaner | None
     loss: str  # "logistic", "svm" or "linear"
     check: tuple[str, ...]  # the columns that the reviewer can verify
     seed: int
-    channels: Sequence["Channel"] = ()  # the user's own
+    channels: Sequence[Channel] = ()  # the user's own
 
 
 @dataclass(frozen=True, eq=False)

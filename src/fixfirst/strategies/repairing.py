@@ -41,10 +41,10 @@ class Studying:
     work: Work
     study: Study
     folds: Folds
-    kind: "type[Repairing]"
+    kind: type[Repairing]
 
     @classmethod
-    def of(cls, work: Work, kind: "type[Repairing]") -> "Studying":
+    def of(cls, work: Work, kind: type[Repairing]) -> Studying:
         rows = work.sample[ROW].to_numpy()
         copy = copies(work.sample, work.schema)
         folds = Folds(work.seed, rows, rows[np.unique(copy, return_index=True)[1][copy]])

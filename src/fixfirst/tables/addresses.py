@@ -21,7 +21,7 @@ class Address:
     secrets: dict[str, str] = field(repr=False)
 
     @classmethod
-    def of(cls, location: object) -> "Address":
+    def of(cls, location: object) -> Address:
         """From a URL, in which `table=NAME` and `replace=true` may stand among the database's own parameters."""
         url, secrets = str(location), {}
         # A password is cut out first, so that one with an unescaped @, / or ? reaches no parser that would quote it.

@@ -112,7 +112,7 @@ def _datetime(text: str, format: Format, shift: timedelta) -> datetime | None:
     try:
         day = datetime(moment["Y"], moment["m"], moment.get("d", 1))
         return day.replace(hour=moment.get("H", 0), minute=moment.get("M", 0), second=moment.get("S", 0)) + shift
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -103,7 +103,7 @@ def _contrast(cell: str | None, cells: list[str]) -> int:
 
 
 def _contrasts(records: Sequence[Record], at: int, gap: int = 0) -> list[int]:
-    return list(map(_contrast, records[at], below(records[at + 1 + gap :], len(records[at]))))
+    return list(map(_contrast, records[at], below(records[at + 1 + gap :], len(records[at])), strict=False))
 
 
 def _after_titles(records: Sequence[Record], first: int) -> int:

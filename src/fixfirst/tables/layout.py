@@ -67,7 +67,7 @@ class Layout:
     sql_sources: Sequence[str] = ()  # the tables that were read, which no result may replace
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Layout":
+    def from_json(cls, stored: Mapping[str, Any]) -> Layout:
         fields: dict[str, Any] = {**stored, "place": Place(**stored["place"]) if stored.get("place") else None}
         return cls(**fields)
 

@@ -45,14 +45,14 @@ def as_stored(frame: PandasFrame, indexed: bool) -> Any:
     for at, (_, column) in enumerate(frame.items()):
         try:
             fits = not _is_mixed(column) and "dictionary<values=extension" not in str(pa.array(column).type)
-        except (pa.ArrowException, TypeError, OverflowError):
+        except pa.ArrowException, TypeError, OverflowError:
             fits = False
         if not fits:
             frame.isetitem(at, _series(column).to_pandas().array)
     try:
         with warnings.catch_warnings(action="ignore"):  # that labels of mixed types become text
             table = pa.Table.from_pandas(frame, preserve_index=named or indexed, nthreads=1)
-    except (pa.ArrowException, TypeError, ValueError):
+    except pa.ArrowException, TypeError, ValueError:
         return None
     places = list(range(table.num_columns))
     return table.select(places[frame.shape[1] :] + places[: frame.shape[1]]) if named else table
@@ -68,7 +68,7 @@ def _series(column: Any) -> pl.Series:
                 array = array.cast(array.type.value_type)
             if not isinstance(array.type, pa.BaseExtensionType):
                 return pl.Series(array)
-    except (pa.ArrowException, TypeError, OverflowError, pl.exceptions.PolarsError):
+    except pa.ArrowException, TypeError, OverflowError, pl.exceptions.PolarsError:
         if hasattr(column, "sparse"):
             return _series(column.sparse.to_dense())
     except UnicodeEncodeError as error:
@@ -119,7 +119,7 @@ def _column_with(column: Any, at: pl.Series, new: pl.Series) -> Any:
     array = column.array.copy()
     try:
         array[at.to_numpy()] = pd.Series(cells, dtype=column.dtype).array
-    except (TypeError, ValueError):  # text that a period or an interval cannot be made of
+    except TypeError, ValueError:  # text that a period or an interval cannot be made of
         return _column_with(column.astype(object), at, new)
     return pd.Series(array, index=column.index, dtype=column.dtype)
 

@@ -89,7 +89,7 @@ def _unpack(table: Any, key: str, how: dict[str, Any]) -> Any:
         dense = _unpack(table, key, {name: value for name, value in how.items() if name != "fill"})
         return dense.astype(pd.SparseDtype(dense.dtype, _object(*how["fill"])))
     if how["as"] == "objects":
-        cells = map(_object, table[f"{key} tags"].to_pylist(), table[key].to_pylist())
+        cells = map(_object, table[f"{key} tags"].to_pylist(), table[key].to_pylist(), strict=False)
         return pd.Series(list(cells), dtype=how["dtype"])
     if how["as"] == "codes":
         levels = pd.Index(_object(*how["levels"]), dtype=object).astype(how["dtype"])

@@ -1,6 +1,6 @@
 """Changes to cells, held apart from the table that they change."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from fixfirst.tables.schema import ROW, Block, Schema
 PATCH = pl.Schema(
     {ROW: pl.Int64, "column": pl.String, "value": pl.String, "source": pl.String, "confidence": pl.Float64}
 )
-Patches: TypeAlias = pl.DataFrame
+type Patches = pl.DataFrame
 
 
 def no_patches() -> Patches:

@@ -59,6 +59,6 @@ def is_batch(path: PathLike) -> bool:
             with file.open("rb") as stream:
                 lines = stream.read(1 << 20).replace(b"\0", b"").splitlines()[:5]
             names = re.findall(r"\w+", b" ".join(lines).decode("ascii", "ignore"))
-    except (FixfirstError, OSError):
+    except FixfirstError, OSError:
         return False
     return ROW in names and (ANSWER in names or "_key" in names)

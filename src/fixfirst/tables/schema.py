@@ -7,7 +7,7 @@ String, exactly as typed (booleans and dates in their usual text). Null is an em
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import polars as pl
 
@@ -21,7 +21,7 @@ ROW = "_row"
 ANSWER = "_answer"
 WEIGHT = "_weight"  # of a row to train on
 
-Block: TypeAlias = pl.DataFrame
+type Block = pl.DataFrame
 Role = Literal["number", "category", "date", "text", "vector", "id", "ignored"]
 Task = Literal["classification", "regression"]
 
@@ -113,6 +113,6 @@ class Schema:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Schema":
+    def from_json(cls, data: Mapping[str, Any]) -> Schema:
         columns = (Column(**column | {"spellings": tuple(column.get("spellings", ()))}) for column in data["columns"])
         return cls(tuple(columns), data["target"], data["task"])

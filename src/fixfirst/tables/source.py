@@ -63,7 +63,7 @@ class Source:
     _picker: Picker = field(default_factory=Picker, repr=False)
 
     @classmethod
-    def open(cls, data: Any, *, block_rows: int = BLOCK_ROWS, held_cells: int = HELD_CELLS, **options: Any) -> "Source":
+    def open(cls, data: Any, *, block_rows: int = BLOCK_ROWS, held_cells: int = HELD_CELLS, **options: Any) -> Source:
         """From a pandas or polars frame, or from whatever `read_table` takes, with its options."""
         if isinstance(data, Source):
             return data
@@ -89,7 +89,7 @@ class Source:
         return cls._referenced(files, origin)
 
     @classmethod
-    def in_blocks(cls, data: Any, scratch: Path, **options: Any) -> "Source":
+    def in_blocks(cls, data: Any, scratch: Path, **options: Any) -> Source:
         """As `open`, in bounded memory: a long delimited file is copied to `scratch`, which must outlive the source."""
         local = isinstance(data, str | os.PathLike) and not is_url(str(data)) and not is_database(data)
         path = Path(located(data)) if local else None
@@ -99,13 +99,13 @@ class Source:
         origin = Origin(path.name, located(data), BLOCK_ROWS, spool(path, settled, scratch))
         return cls._referenced(parquet_files(located(scratch)), origin)
 
-    def holding(self, frame: Any) -> "Source":
+    def holding(self, frame: Any) -> Source:
         """Other rows, which are written as this table's are, and guard its file."""
         layout = replace(self.origin.layout, place=None, arrow=None)
         return self._held(frame, replace(self.origin, layout=layout, fingerprint=None))
 
     @classmethod
-    def _held(cls, data: Any, origin: Origin, workbook: bytes | None = None) -> "Source":
+    def _held(cls, data: Any, origin: Origin, workbook: bytes | None = None) -> Source:
         check_width(getattr(data, "shape", (0, 0))[-1])
         pandas = snapshot(data) if is_pandas(data) else None
         with handling("The table cannot be read", "Convert its columns to numbers, text or dates."):
@@ -121,7 +121,7 @@ class Source:
         return cls(parts, frame.schema, labels, origin, pandas=pandas, workbook=workbook)
 
     @classmethod
-    def _referenced(cls, files: Sequence[ParquetFile], origin: Origin) -> "Source":
+    def _referenced(cls, files: Sequence[ParquetFile], origin: Origin) -> Source:
         own = common_dtypes(files)
         names, inexact = distinct_names(own), {label for file in files for label in file.inexact}
         numeric = frozenset(
@@ -133,7 +133,7 @@ class Source:
         parts = tuple(ParquetPart(at, n, numeric, tuple(pieces(files, at, n)), own, tuple(names)) for at, n in spans)
         return cls(parts, pl.Schema(zip(names, own.dtypes(), strict=True)), tuple(own), origin, tuple(files))
 
-    def on(self, mapper: Mapper) -> "Source":
+    def on(self, mapper: Mapper) -> Source:
         """The same table, whose Parquet parts are read where `mapper` runs them. Only picked rows come back."""
         return replace(self, mapper=mapper)
 
@@ -246,7 +246,7 @@ class Source:
         store.save(Path(dir), origin, table, self.workbook)
 
     @classmethod
-    def restore(cls, dir: PathLike) -> "Source":
+    def restore(cls, dir: PathLike) -> Source:
         origin, table, workbook = store.restore(Path(dir))
         return cls._referenced(table, origin) if isinstance(table, list) else cls._held(table, origin, workbook)
 

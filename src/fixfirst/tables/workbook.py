@@ -94,7 +94,7 @@ def _sheet(package: Package, name: str, wanted: str | int | None) -> tuple[str, 
     return sheet, xml, cells, [note] if len(candidates) > 1 else []
 
 
-def _with_texts(cells: pl.DataFrame, book: "ExcelReader", sheet: str, package: Package) -> pl.DataFrame:
+def _with_texts(cells: pl.DataFrame, book: ExcelReader, sheet: str, package: Package) -> pl.DataFrame:
     """The cells with their `text`; and their `number`, or their `time` in milliseconds."""
     kind, number, time = pl.col("kind"), pl.col("number"), pl.col("time")
     zero = DAY_ZERO_1904 if package.from_1904 else DAY_ZERO
@@ -135,7 +135,7 @@ def _with_texts(cells: pl.DataFrame, book: "ExcelReader", sheet: str, package: P
     return pl.concat(parts).filter(pl.col("text").ne_missing(""))
 
 
-def _strings(book: "ExcelReader", sheet: str, cells: pl.DataFrame) -> pl.Series:
+def _strings(book: ExcelReader, sheet: str, cells: pl.DataFrame) -> pl.Series:
     wanted = set(cells["column"].unique())
     loaded = book.load_sheet(
         sheet, header_row=None, skip_rows=0, dtypes="string", use_columns=lambda c: c.absolute_index + 1 in wanted

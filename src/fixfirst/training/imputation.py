@@ -36,7 +36,7 @@ class Imputations:
     def __len__(self) -> int:
         return len(self.of)
 
-    def take(self, which: Ints | Mask) -> "Imputations":
+    def take(self, which: Ints | Mask) -> Imputations:
         arrays = self.targets, self.variances, self.weights, self.of
         return Imputations(self.values.take(which), *(array[which] for array in arrays))  # type: ignore[arg-type]
 
@@ -46,7 +46,7 @@ class Imputations:
         return self.targets[:, 1:] if self.targets.shape[1] == 2 else self.targets
 
     @classmethod
-    def certain(cls, values: Values, target: str, classes: Ints | None) -> "Imputations":
+    def certain(cls, values: Values, target: str, classes: Ints | None) -> Imputations:
         """The rows as they stand. One with no target has no weight."""
         if classes is None:
             targets, known = np.nan_to_num(values[target])[:, None], ~values.missing(target)

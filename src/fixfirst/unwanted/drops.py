@@ -70,7 +70,7 @@ class Drops:
         named = [segment.rivals[0][0].column for segment in self.segments if segment.key == key]
         return next(iter([*named, *(c for c in self.schema.columns if c.role == "id"), *self.schema.columns]))
 
-    def for_table(self, sample: Block, engine: Engine, links: Links | None = None) -> "Drops":
+    def for_table(self, sample: Block, engine: Engine, links: Links | None = None) -> Drops:
         """The same patterns, for a table with these columns. No answer is taken to be about its rows."""
         if links is None:
             links = find_links(sample, self.schema, engine) if any(self.surplus.support.values()) else LINK.to_frame()
@@ -130,7 +130,7 @@ class Drops:
     def _said(self, rows: pl.Series) -> Ints:
         return rows.replace_strict(self.verdicts, default=OPEN, return_dtype=pl.Int64).to_numpy()
 
-    def _linked(self, links: Links, engine: Engine, *, learn: bool) -> "Drops":
+    def _linked(self, links: Links, engine: Engine, *, learn: bool) -> Drops:
         """With the copies. Rows of a sure segment say nothing of them, and no row gives way to one of a likely one."""
         likely = pl.concat(engine.fold(_likely, self.segments) if self.segments and len(links) else [CLAIM.to_frame()])
         sure = likely.filter(pl.col("confidence") >= 0.9)[ROW].implode()

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,8 +40,8 @@ LINK = pl.Schema(
         "emptier": pl.Int8,
     }
 )
-Links: TypeAlias = pl.DataFrame
-Hashes: TypeAlias = NDArray[np.uint64]
+type Links = pl.DataFrame
+type Hashes = NDArray[np.uint64]
 
 
 def plain_text(column: Column) -> pl.Expr:
@@ -70,7 +70,7 @@ class Linker:
     height: int
 
     @classmethod
-    def fit(cls, sample: Block, hashes: Hashes, schema: Schema, height: int) -> "Linker":
+    def fit(cls, sample: Block, hashes: Hashes, schema: Schema, height: int) -> Linker:
         common, rare = [], []
         for column, cells in zip(schema.columns, hashes, strict=True):
             values, counts = np.unique(cells, return_counts=True)

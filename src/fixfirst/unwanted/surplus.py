@@ -48,7 +48,7 @@ class Surplus:
     support: Mapping[str, int]  # the pairs of each kind that lost one twin
 
     @classmethod
-    def fit(cls, links: Links, earlier: Ints, later: Ints, height: int) -> "Surplus":
+    def fit(cls, links: Links, earlier: Ints, later: Ints, height: int) -> Surplus:
         """`earlier` and `later` say what became of each twin: KEPT, OPEN or DROPPED."""
         from scipy.special import logsumexp, softmax
 

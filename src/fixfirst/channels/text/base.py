@@ -48,7 +48,7 @@ class Rows(NamedTuple):
 
     seen: Callable[[str], Encoded]  # a column as it stands
     settled: Callable[[str], Encoded]  # the same, once the faults that show in a text alone are repaired
-    proposed: Callable[[str, str], Sequence["Candidate"]] = lambda column, text: ()  # for such faults
+    proposed: Callable[[str, str], Sequence[Candidate]] = lambda column, text: ()  # for such faults
     answered: bool = False  # these are the answered rows, so a channel must not tell their truths back
 
 
@@ -66,7 +66,7 @@ class Training(NamedTuple):
 class Fault:
     """One way in which one column may have gone wrong."""
 
-    channel: "Channel"
+    channel: Channel
     key: str  # of its pattern: what it does and where, and nothing that is fitted. Faults with one key are merged
     family: str  # faults of one family vouch for each other, from column to column. One that quotes a text has a ":"
     prior: Prior
@@ -75,7 +75,7 @@ class Fault:
     scope: str = ""  # cells of several columns that are repaired together name one scope
     kind: str = ""  # of its pattern, if not that of its channel
 
-    def of(self, channel: "Channel") -> "Fault":
+    def of(self, channel: Channel) -> Fault:
         return replace(self, channel=channel)
 
 

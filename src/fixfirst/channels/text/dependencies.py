@@ -49,7 +49,7 @@ class Grouping:
         agrees = -np.log(votes.frequencies[leaders]).clip(min=-5)
         return np.where((values > 0) & (sizes > 1), np.where(values == leaders, agrees, dissents), 0.0)
 
-    def shareable(self) -> "Grouping":
+    def shareable(self) -> Grouping:
         levels = {name: each.shareable() for name, each in self.levels.items()}
         answers = {
             group: [t for t in truths if t in levels[self.column].codes] for group, truths in self.answers.items()

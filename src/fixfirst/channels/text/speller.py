@@ -96,7 +96,7 @@ class Speller:
         expected = sum(rate * near.cells * model.probability(near.edits, len(near.term)) for near in suspect.neighbours)
         return bool((expected / (1 + expected)) ** (suspect.cells - 1) < 2 * TEXT.negligible)
 
-    def shareable(self) -> "Speller":
+    def shareable(self) -> Speller:
         """It forgets the rare terms, so it can no longer tell them from slips by their counts."""
         speller = copy.copy(self)
         speller.counts, speller._known, speller._unreal = shared(self.counts), {}, set()

@@ -75,7 +75,7 @@ class Calibration:
     _beliefs: dict[tuple[Stratum, Prior], Belief] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, outcomes: Iterable[Outcome]) -> "Calibration":
+    def fit(cls, outcomes: Iterable[Outcome]) -> Calibration:
         listed = list({outcome[:2]: outcome for outcome in outcomes}.values())
         places: dict[Stratum, int] = {}
         at = [places.setdefault(outcome.stratum, len(places)) for outcome in listed]
@@ -118,7 +118,7 @@ class Calibration:
             self._beliefs[key] = Belief((curves @ _CURVES).tolist(), 2 * (curves @ shares**2 - (curves @ shares) ** 2))
         return self._beliefs[key]
 
-    def only(self, strata: Collection[Stratum]) -> "Calibration":
+    def only(self, strata: Collection[Stratum]) -> Calibration:
         """What it says of these strata, whose names may quote a text. Any other counts as untouched by answers."""
         families = {family for family in self.families if ":" not in family} | {family for family, _, _ in strata}
         return Calibration(

@@ -138,7 +138,7 @@ class Posterior:
                     settled[at] = value
         return settled
 
-    def completed(self, fixes: Sequence[tuple[str, str]]) -> "Posterior":
+    def completed(self, fixes: Sequence[tuple[str, str]]) -> Posterior:
         """With the completeness of each pattern: of the corrections that it begins, the share that it ends."""
         begun, ended = Counter[str](), Counter[str]()
         self.prepare([seen for seen, _ in fixes])

@@ -88,7 +88,7 @@ class TextRepairs:
         answered = self.judge(Cells(self.schema, answers.seen), self.posteriors)
         return describe(self.judge(table, self.posteriors), answered, table, scale, answers)
 
-    def shareable(self, columns: Collection[str]) -> "TextRepairs":
+    def shareable(self, columns: Collection[str]) -> TextRepairs:
         """A copy for a file that other people get.
 
         It repairs only these columns. It holds no text of any other, and none that fewer than five rows share.

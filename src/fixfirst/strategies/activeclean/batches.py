@@ -42,7 +42,7 @@ class Batches:
     keys: tuple[bytes, ...]  # for 0 rounds, 1 round and so on: a digest of all that the state after them depends on
 
     @classmethod
-    def of(cls, ledger: Ledger, encoder: Encoder, earlier: "Batches | None") -> "Batches":
+    def of(cls, ledger: Ledger, encoder: Encoder, earlier: Batches | None) -> Batches:
         """The rounds that an `earlier` ledger shares with this one are not encoded again."""
         answers = _taken(ledger.answers, np.lexsort((ledger.answers.rows, ledger.answers.rounds)))
         ends = np.append(np.unique(answers.rounds, return_index=True)[1], len(answers))
@@ -60,14 +60,14 @@ class Batches:
         cleaned, seen = old_cleaned.take(slice(shared)).joined(cleaned), old_seen.take(slice(shared)).joined(seen)
         return cls(answers, cleaned, seen, chances, ends, keys)
 
-    def only(self, keep: Mask) -> "Batches":
+    def only(self, keep: Mask) -> Batches:
         """The other answers lose their weight."""
         return replace(self, cleaned=self.cleaned.weighted(keep), seen=self.seen.weighted(keep))
 
     def part(self, at: int) -> slice:
         return slice(int(self.ends[at]), int(self.ends[at + 1]))
 
-    def head(self, rounds: int) -> "Batches":
+    def head(self, rounds: int) -> Batches:
         if rounds == len(self.ends) - 1:
             return self
         part = slice(int(self.ends[rounds]))

@@ -38,7 +38,7 @@ class Detector(Sampler):
     detectors: tuple[Floats, ...] = ()  # each gives the log odds that a row is clean
     in_sample: Mask | None = None  # what they say of the bounded sample, kept to save asking them all again
 
-    def after(self, round: Round) -> "Detector":
+    def after(self, round: Round) -> Detector:
         answers, encoder = round.so_far.answers, round.start.model.encoder
         clean, settled = answers.said("ok") & ~answers.corrected(), ~answers.said("skip")
         if clean[settled].all() or not clean.any():  # with one kind of row only, there is nothing to tell apart

@@ -25,10 +25,10 @@ class _Scope:
 
     identity: list[Column]  # what makes two rows copies
     checked: list[Column]
-    rules: "Cleaner | None"
+    rules: Cleaner | None
 
     @classmethod
-    def of(cls, work: Work) -> "_Scope":
+    def of(cls, work: Work) -> _Scope:
         identity = modelled(work.schema)
         return cls(identity, [column for column in identity if column.name in work.check] or identity, work.rules)
 
@@ -45,7 +45,7 @@ class DirtinessRanking(Sampler):
     confidences: signals.Confidences = field(default_factory=signals.Confidences)
     strengths: Mapping[str, float] = field(default_factory=dict)
 
-    def after(self, round: Round) -> "DirtinessRanking":
+    def after(self, round: Round) -> DirtinessRanking:
         scope, batch, dirty = _Scope.of(round.start.work), round.batch, round.dirty
         if scope.rules is None:
             uses = {c.name: count for c in scope.checked if (count := int(batch.changed(c.name).sum()))}

@@ -29,7 +29,7 @@ class GradientLot(Sampler):
     feature_changes: Floats | float = 0.0
     slope_changes: Floats | float = 0.0
 
-    def after(self, round: Round) -> "GradientLot":
+    def after(self, round: Round) -> GradientLot:
         truth, seen = (rows.take(slice(-round.size, None)) for rows in (round.so_far.cleaned, round.so_far.seen))
         model, weights = round.start.model, round.shares * round.size * truth.weights
         moved = truth.design.sums(weights[:, None]) - seen.design.sums(weights[:, None])

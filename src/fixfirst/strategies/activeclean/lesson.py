@@ -48,7 +48,7 @@ class Descent:
     sampler: Sampler
     _course: _Course | None = None
 
-    def lesson(self, ledger: Ledger) -> "Descended":
+    def lesson(self, ledger: Ledger) -> Descended:
         return Descended(self, ledger)
 
     @cached_property

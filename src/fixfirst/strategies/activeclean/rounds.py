@@ -36,12 +36,12 @@ class Start:
     model: LinearModel
 
     @classmethod
-    def of(cls, work: Work, encoder: Encoder, penalty: float) -> "Start":
+    def of(cls, work: Work, encoder: Encoder, penalty: float) -> Start:
         sample = Rows.of(encoder, work.sample)
         zero = LinearModel(encoder, work.loss, np.zeros((sample.design.width, sample.y.shape[1])))
         return cls(work, sample, zero).only(np.ones(work.sample.height, bool), penalty)
 
-    def only(self, keep: Mask, penalty: float) -> "Start":
+    def only(self, keep: Mask, penalty: float) -> Start:
         """Fitted again, as if the table had only these rows of the sample."""
         sample, model = self.sample.weighted(keep), self.model
         weights = sample.weights * (self.work.engine.height / self.work.sample.height)

@@ -31,13 +31,13 @@ class Sampler:
 
     by_chance: ClassVar[bool] = True  # is a batch a fair sample of R_dirty, once weighted?
 
-    def after(self, round: Round) -> "Sampler":
+    def after(self, round: Round) -> Sampler:
         return self
 
     def draw(self, start: Start, coef: Floats, request: Request) -> Draw:
         raise NotImplementedError
 
-    def idle(self) -> "Sampler":
+    def idle(self) -> Sampler:
         """For a descent that draws no rows: only the part of this sampler that bears on the model."""
         return UniformLot()
 

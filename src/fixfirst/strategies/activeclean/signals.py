@@ -30,7 +30,7 @@ class Copies:
     clean: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt64))
     dirty: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt64))
 
-    def after(self, batch: Answers, dirty: Mask, columns: Sequence[Column]) -> "Copies":
+    def after(self, batch: Answers, dirty: Mask, columns: Sequence[Column]) -> Copies:
         cleaned = _hashes(batch.truth, columns).filter(batch.said("ok"))
         faulty = _hashes(batch.seen, columns).filter(dirty)
         return Copies(pl.concat([self.clean, cleaned], rechunk=True), pl.concat([self.dirty, faulty], rechunk=True))
@@ -70,7 +70,7 @@ class Confidences:
 
     columns: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
-    def after(self, batch: Answers, columns: Sequence[Column], rise: float, fall: float) -> "Confidences":
+    def after(self, batch: Answers, columns: Sequence[Column], rise: float, fall: float) -> Confidences:
         updated = {}
         for values in batch.seen.select(domain_value(column).alias(column.name) for column in columns):
             changed, name = batch.changed(values.name), values.name

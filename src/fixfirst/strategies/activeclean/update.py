@@ -34,18 +34,18 @@ class Rows:
     weights: Floats
 
     @classmethod
-    def of(cls, encoder: Encoder, block: Block) -> "Rows":
+    def of(cls, encoder: Encoder, block: Block) -> Rows:
         values = encoder.read(block)
         y, known = encoder.targets(values)
         return cls(encoder.design(values), y, known * 1.0)
 
-    def take(self, which: Ints | Mask | slice) -> "Rows":
+    def take(self, which: Ints | Mask | slice) -> Rows:
         return Rows(self.design.take(which), self.y[which], self.weights[which])
 
-    def weighted(self, factors: Floats | Mask | float) -> "Rows":
+    def weighted(self, factors: Floats | Mask | float) -> Rows:
         return replace(self, weights=self.weights * factors)
 
-    def joined(self, more: "Rows") -> "Rows":
+    def joined(self, more: Rows) -> Rows:
         # Always in one layout: it sets the order of summation, and a resumed run must agree to the last bit.
         dense = np.ascontiguousarray(np.vstack([self.design.dense, more.design.dense]))
         design = Design(dense, sparse.vstack([self.design.sparse, more.design.sparse], format="csr"))

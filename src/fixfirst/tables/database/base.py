@@ -1,15 +1,15 @@
 """What each kind of database does."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.tables.addresses import Address
 
-Frames: TypeAlias = Callable[[], Iterable[pl.DataFrame]]  # at least one, all with the same dtypes; it can be run again
-Types: TypeAlias = Mapping[str, Sequence[str]]  # for each column, its declared type and the dtype that it was read as
+type Frames = Callable[[], Iterable[pl.DataFrame]]  # at least one, all with the same dtypes; it can be run again
+type Types = Mapping[str, Sequence[str]]  # for each column, its declared type and the dtype that it was read as
 
 
 class Database(Protocol):

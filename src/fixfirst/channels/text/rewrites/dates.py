@@ -94,7 +94,7 @@ def dates(seen: str, truth: str) -> Iterator[Date]:
     if re.fullmatch(r"\d\d", seen) and truth in (year := Date(("%y",), ("%Y",))).readings(seen):
         yield year
     for tokens, target in formats(truth) if seen[:5].isdecimal() else ():
-        steps = (DayNumber((), spelt) for spelt in islice(product(*map(spellings, tokens, target)), 32))
+        steps = (DayNumber((), spelt) for spelt in islice(product(*map(spellings, tokens, target, strict=False)), 32))
         yield from (step for step in steps if step(seen) == truth)
     for (_, source), (tokens, target) in product(formats(seen), formats(truth)):
         has, needs = ({FIELDS.get(part[-1]) for part in parts if is_directive(part)} for parts in (source, target))
@@ -104,5 +104,5 @@ def dates(seen: str, truth: str) -> Iterator[Date]:
         sources = [tuple(source)]
         if re.fullmatch(r"\D*[A-Za-z]\D*", "".join(source[last:])):  # a remark follows, and may vary
             sources.append((*source[:last], "%*"))
-        for spelt in islice(product(*map(spellings, tokens, target)), 32):
+        for spelt in islice(product(*map(spellings, tokens, target, strict=False)), 32):
             yield from (step for format in sources if truth in (step := Date(format, spelt)).readings(seen))
