@@ -128,7 +128,7 @@ def _rose(before: Mask, now: Mask, level: float, surge: float = 1) -> bool:
 
 def _said(marked: Mask, columns: Sequence[Column], findings: Sequence[Finding], new: View) -> bool:
     earlier = [finding.rows(new) for finding in findings if set(finding.columns) & set(columns)]
-    return bool(earlier) and np.logical_or.reduce(earlier)[marked].mean() >= SAID
+    return bool(earlier and np.logical_or.reduce(earlier)[marked].mean() >= SAID)
 
 
 def _size(before: Mask, now: Mask) -> str:
@@ -176,7 +176,7 @@ def _blamed(sign: Sign, now: Mask, old: Reference, new: View, faults: Faults) ->
         f"A known fault seems to have stopped: {faults().get(source, source)}. Its repair would change a usual value "
         f"of {column.name} in {_percent(sound.mean())} of the rows ({_examples([column], new.raw, sound)})."
     )
-    return Finding(sentence, (column,), claimed, source, wholly=sound.sum() > 0.8 * claimed(new).sum())
+    return Finding(sentence, (column,), claimed, source, wholly=bool(sound.sum() > 0.8 * claimed(new).sum()))
 
 
 def _changed_fault(

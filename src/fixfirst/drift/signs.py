@@ -181,7 +181,9 @@ def _swap(a: Column, b: Column, old: Reference) -> Sign:
     usual = np.nan_to_num(order(old.repaired)).mean() if is_ordered(a) and a.role == b.role else 0.0
 
     def marks(cells: Cells) -> Mask:
-        misplaced = order(cells) == -np.sign(usual) if abs(usual) > 0.5 else ~old.fits(a, cells) & ~old.fits(b, cells)
+        misplaced = (
+            order(cells) == -np.sign(usual) if abs(float(usual)) > 0.5 else ~old.fits(a, cells) & ~old.fits(b, cells)
+        )
         return np.asarray(misplaced & old.fits(a, cells, b) & old.fits(b, cells, a) if misplaced.any() else misplaced)
 
     return Sign((a, b), f"{a.name} and {b.name} look swapped", marks, surge=SURGE)

@@ -55,7 +55,8 @@ class _Clue:
             codes = values.cast(pl.Enum(self.levels), strict=False).to_physical().cast(pl.Int64)
             return codes.fill_null(self.size - 1).to_numpy()
         numbers = values.to_numpy()
-        return np.where(np.isnan(numbers), self.size - 1, np.searchsorted(self.levels.to_numpy(), numbers))
+        places: Ints = np.where(np.isnan(numbers), self.size - 1, np.searchsorted(self.levels.to_numpy(), numbers))
+        return places
 
     def scores(self, values: pl.Series) -> Floats:
         scores: Floats = (values.to_numpy() - self.centre) / self.spread
@@ -144,7 +145,7 @@ class Neighbours:
             if name in numbers:
                 by_score[name] = np.concatenate([weights[len(best) * width + numbers.index(name)], axis])
             else:  # levels that say the same about the column lie together
-                along = means[:, 0] / (means[bins[name], 0].std() or 1.0)
+                along = np.asarray(means[:, 0] / (means[bins[name], 0].std() or 1.0))
             by_bin[name] = np.hstack([means @ weights[at * width : (at + 1) * width], np.outer(along, axis)])
         tree = KDTree(self._places(donors, bins, by_bin, by_score), balanced_tree=False)
         return _Space(by_bin, by_score, tree, donors[column])

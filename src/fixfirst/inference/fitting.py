@@ -205,4 +205,6 @@ class _Fitter:
 
 def _contaminated(model: NumberModel | LabelModel) -> bool:
     """Did noise that only the row reveals go into the prior? It is then refitted to the posterior means."""
-    return isinstance(model, NumberModel) and model.mixture.errors is not None and model.causes[0].examples.sum() > 2
+    return (
+        isinstance(model, NumberModel) and model.mixture.errors is not None and int(model.causes[0].examples.sum()) > 2
+    )

@@ -70,7 +70,8 @@ def class_of(codes: Ints, classes: Ints) -> Ints:
     """Each code's place among the classes; their number for any other."""
     places = np.full(max(codes.max(initial=0), classes.max(initial=0)) + 2, len(classes))
     places[classes] = np.arange(len(classes))
-    return places[codes]
+    classes_seen: Ints = places[codes]
+    return classes_seen
 
 
 def sources(values: Values, name: str, classes: Ints) -> list[Ints]:

@@ -55,7 +55,8 @@ class Rate(NamedTuple):
     segments: tuple[Segment, ...] = ()
 
     def log_odds(self, values: Values) -> Floats:
-        return indicators(self.segments, values) @ self.coef
+        odds: Floats = indicators(self.segments, values) @ self.coef
+        return odds
 
     def refitted(self, values: Values, struck: Floats, spared: Floats) -> Rate:
         """To each row's weights as struck and as spared."""

@@ -131,7 +131,8 @@ def _range(numbers: Floats, hits: Floats, among: Mask) -> tuple[float, float] | 
     if hits[among & (numbers >= low) & (numbers <= high)].mean() < PURITY:
         return None
     below, above = (
-        np.abs(numbers[side] - end).min(initial=np.inf) for side, end in ((numbers < low, low), (numbers > high, high))
+        float(np.abs(numbers[side] - end).min(initial=np.inf))
+        for side, end in ((numbers < low, low), (numbers > high, high))
     )
     reach = MARGIN * (high - low)
     return float(f"{low - min(reach, below / 2):.12g}"), float(f"{high + min(reach, above / 2):.12g}")

@@ -98,8 +98,7 @@ class SegmentSearch:
         total = likelihoods.sum(axis=0)
 
         def evidence(logs: Floats) -> Floats:
-            marginal: Floats = np.logaddexp.reduce(logs, axis=-1) - np.log(len(SHIFTS))
-            return marginal
+            return np.asarray(np.logaddexp.reduce(logs, axis=-1) - np.log(len(SHIFTS)))
 
         cost = evidence(total).clip(0) + np.log(max(len(within), 1))
         odds: Floats = evidence(within) + evidence(total - within) - cost

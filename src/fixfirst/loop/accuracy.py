@@ -82,7 +82,7 @@ def error_rates(cells: Counter[Split]) -> dict[str, Floats]:
         offsets[k, len(groups)] += np.log(unnamed) if unnamed > 0 else -np.inf
         if decided is not None:
             offsets[k] = np.where(np.arange(width) == decided, 0, -np.inf)
-    right, wrong = right.reshape(-1, len(names)), wrong.reshape(-1, len(names))
+    right, wrong = (np.asarray(each).reshape(-1, len(names)) for each in (right, wrong))
     counts, random, draws = np.array([cells[split] for split in kinds]), np.random.default_rng(0), []
     rates = random.beta(PRIOR[0], 20, (CHAINS, len(names)))  # spread over who is to blame, and all better than chance
     for _ in range(STEPS):

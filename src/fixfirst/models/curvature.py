@@ -35,6 +35,7 @@ class Curvature:
 
     factors: tuple[Floats, ...]
     diagonal: Floats
+    steering: Floats  # the diagonal that `solve` uses. Words go together, and their own would overstep on the rare ones
 
     @classmethod
     def of(cls, design: Design, loss: Loss, coef: Floats, y: Floats, weights: Floats, ridge: Floats) -> Curvature:
@@ -53,14 +54,14 @@ class Curvature:
                 whole[b * width : (b + 1) * width, a * width : (a + 1) * width] = between
             blocks = [whole]
         diagonal = np.column_stack([wide.column_squares(each) + padding[width:] for each in second.T])
-        return cls(tuple(map(cholesky, blocks)), diagonal)
+        return cls(tuple(map(cholesky, blocks)), diagonal, np.sqrt(diagonal * diagonal.mean()) if design.wide else diagonal)
 
     def solve(self, vector: Floats) -> Floats:
         """H^-1 v."""
         head, tail = np.split(vector, [len(vector) - len(self.diagonal)])
         pairs = zip(self.factors, np.split(head.T.ravel(), len(self.factors)), strict=True)
         parts = [cho_solve((factor.T, False), part, check_finite=False) for factor, part in pairs]
-        return np.vstack([np.concatenate(parts).reshape(head.shape[::-1]).T, tail / self.diagonal])
+        return np.vstack([np.concatenate(parts).reshape(head.shape[::-1]).T, tail / self.steering])
 
     def inner_products(self, design: Design, derivatives: Floats, mixing: sparse.csr_array) -> Floats:
         """g_i' H^-1 g_j, where each g is a `mixing` of rows' gradients: their features times their `derivatives`."""

@@ -50,7 +50,7 @@ class Encoder:
         """
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights
-        least = min(MODEL.least_count, max(1.0, weights.sum() / 100)) - 1e-3
+        least = min(MODEL.least_count, max(1.0, float(weights.sum()) / 100)) - 1e-3
         columns = [c for c in schema.features if not any(c.name in term.columns for term in shared)]
         terms = [
             *shared,

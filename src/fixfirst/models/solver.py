@@ -40,12 +40,13 @@ def descend(
     """L-BFGS that starts from `newton`, a guess at v -> H^-1 v. Returns where it got, and whether that is the end."""
     point, (value, gradient) = start, at(start)
     history: list[tuple[Floats, Floats, float]] = []
+    scale = 1.0
     for _ in range(steps):
         direction, shares = gradient, []
         for moved, turned, product in reversed(history):
             shares.append(np.vdot(moved, direction) / product)
             direction = direction - shares[-1] * turned
-        direction = newton(direction)
+        direction = scale * newton(direction)
         for (moved, turned, product), share in zip(history, reversed(shares), strict=True):
             direction = direction + (share - np.vdot(turned, direction) / product) * moved
         gain, length = float(np.vdot(gradient, direction)), 1.0
@@ -58,7 +59,8 @@ def descend(
                 return point, True
         moved, turned = -length * direction, tried[1] - gradient
         if (product := float(np.vdot(moved, turned))) > 0:
-            history = [*history[-15:], (moved, turned, product)]
+            history = [*history[-9:], (moved, turned, product)]
+            scale = product / float(np.vdot(turned, newton(turned)))  # Nocedal and Wright (2006), equation 7.20
         point, (value, gradient) = point + moved, tried
     return point, False
 

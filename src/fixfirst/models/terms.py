@@ -77,7 +77,8 @@ class Linear(_OfColumn):
 
     def encode(self, values: Values) -> Floats:
         scaled = (values[self.column].clip(self.low, self.high) - self.centre) / self.scale
-        return np.where(np.isnan(scaled), 0, scaled)[:, None]
+        encoded: Floats = np.where(np.isnan(scaled), 0, scaled)[:, None]
+        return encoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,8 @@ class Missing(_OfColumn):
         return [f"{self.column} is missing"]
 
     def encode(self, values: Values) -> Floats:
-        return values.missing(self.column)[:, None] * 1.0
+        encoded: Floats = values.missing(self.column)[:, None] * 1.0
+        return encoded
 
 
 @dataclass(frozen=True, eq=False)

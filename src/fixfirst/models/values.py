@@ -80,7 +80,10 @@ class Values:
         if name not in self.levels:
             return self[name]
         codes, at = np.unique(self[name], return_inverse=True)
-        return np.array([None if code == MISSING else self.levels[name][code] for code in codes.tolist()], object)[at]
+        texts: Array = np.array(
+            [None if code == MISSING else self.levels[name][code] for code in codes.tolist()], object
+        )[at]
+        return texts
 
     def codes(self, name: str) -> Mapping[str, int]:
         if name not in self._codes:

@@ -65,7 +65,7 @@ class NumberPrior:
     @classmethod
     def fit(cls, numbers: Floats, weights: Floats, missing: float, mean: Floats | None = None) -> Self:
         """`numbers` are dequantised: spread over the step that they were rounded to, so that ties have a width."""
-        count = weights.sum() ** 2 / max(float(weights @ weights), 1e-300)
+        count = float(weights.sum()) ** 2 / max(float(weights @ weights), 1e-300)
         reach = float(np.clip(np.log(max(count, 1) / 1.5), 0.7, 5.5))
         logits = np.sinh(np.linspace(-1, 1, int(np.clip(count / 6, 3, 33))) * np.arcsinh(reach))
         knots, first = np.unique(weighted_quantiles(numbers, weights, sigmoid(logits)), return_index=True)

@@ -45,7 +45,8 @@ def softmax_by(groups: Ints, scores: Floats) -> Floats:
     best = np.zeros(groups.max(initial=0) + 1)
     np.maximum.at(best, groups, scores)
     weights = np.exp(scores - best[groups])
-    return weights / (np.bincount(groups, weights, len(best)) + np.exp(-best))[groups]
+    probabilities: Floats = weights / (np.bincount(groups, weights, len(best)) + np.exp(-best))[groups]
+    return probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,12 @@ class Votes:
             groups[voting] * size + values[voting], return_inverse=True, return_counts=True
         )
         groups, values = options // size, options % size
-        frequencies = np.maximum(levels.counts, 1) / max(levels.counts[1:].sum(), 1)
+        frequencies = np.maximum(levels.counts, 1) / max(float(levels.counts[1:].sum()), 1)
         order = np.lexsort((votes, groups))
         losers = order[:-1][groups[order][:-1] == groups[order][1:]]
         dissent = float(np.clip((votes[losers].sum() + 1) / (votes.sum() - len(votes) + len(losers) + 2), 1e-3, 0.45))
         # How often two dissenters agree, beyond what the frequency of their value explains.
-        lost, together = votes[losers], sums_by(groups[losers], votes[losers])[groups[losers]]
+        lost, together = votes[losers], sums_by(groups[losers], votes[losers].astype(float))[groups[losers]]
         agreeing, weights = (
             (lost - 1) / np.maximum(together - 1, 1) - frequencies[values[losers]],
             lost * (together > 1),

@@ -75,7 +75,7 @@ class Linker:
         for column, cells in zip(schema.columns, hashes, strict=True):
             values, counts = np.unique(cells, return_counts=True)
             # Good-Turing. Ids and texts are taken not to meet by chance, or their copies would count against them.
-            others = np.clip(2 * np.sum(counts == 2) / max(np.sum(counts == 1), 1), 0.05, 1)
+            others = np.clip(2 * np.sum(counts == 2) / max(int(np.sum(counts == 1)), 1), 0.05, 1)
             rare.append(float(np.log(sample.height / (0.01 if column.role in ("id", "text") else others))))
             weights = np.log(sample.height / (counts[counts > 2] - 1)).astype(np.float32)
             common.append(pl.DataFrame({"hash": values[counts > 2], "weight": weights}))

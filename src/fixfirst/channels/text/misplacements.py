@@ -79,7 +79,8 @@ class Move(Channel):
         each = {other: _frequencies(vocabulary, cells.texts) for other, vocabulary in self._vocabularies.items()}
         here = each.pop(name)
         strayed = np.minimum(1.0, 2 * here / np.max(list(each.values()), axis=0))
-        return np.where([bool(text) for text in cells.texts], here * strayed, here)[cells.codes]
+        probabilities: Floats = np.where([bool(text) for text in cells.texts], here * strayed, here)[cells.codes]
+        return probabilities
 
 
 def _frequencies(vocabulary: Vocabulary, texts: list[str]) -> Floats:

@@ -178,4 +178,5 @@ def _proposals(block: Block, column: Column) -> Proposals:
     line_of[list(doubted)] = np.arange(len(doubted))
     kept = line_of[column.cases] >= 0
     each = pl.DataFrame(lines, list(PROPOSAL.items())[1:], orient="row")[line_of[column.cases[kept]]]
-    return each.insert_column(0, block[ROW].gather(column.rows[kept]))
+    proposals: Proposals = each.insert_column(0, block[ROW].gather(column.rows[kept]))
+    return proposals

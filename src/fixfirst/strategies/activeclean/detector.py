@@ -60,7 +60,8 @@ class Detector(Sampler):
         return super().presumed(start) if self.in_sample is None else self.in_sample
 
     def _appeal(self, encoder: Encoder, block: Block) -> Floats:
-        return ~self._calls_clean(self.detectors, _evidence(encoder, Rows.of(encoder, block))) * 1.0
+        dirty: Floats = ~self._calls_clean(self.detectors, _evidence(encoder, Rows.of(encoder, block))) * 1.0
+        return dirty
 
     def draw(self, start: Start, coef: Floats, request: Request) -> Draw:
         if not self.detectors:

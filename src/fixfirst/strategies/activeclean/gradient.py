@@ -36,7 +36,7 @@ class GradientLot(Sampler):
         eta = truth.design.times(round.after)
         turned = (weights * seen.weights) @ (model.loss.at(eta, truth.y)[1] - model.loss.at(eta, seen.y)[1])
         return GradientLot(
-            self.uniform, self.count + weights.sum(), self.feature_changes + moved, self.slope_changes + turned
+            self.uniform, self.count + float(weights.sum()), self.feature_changes + moved, self.slope_changes + turned
         )
 
     def lengths(self, model: LinearModel, rows: Rows) -> Floats:

@@ -69,7 +69,7 @@ def _stepped(round: Round, settings: Settings, progress: Progress) -> tuple[Prog
     start, coef, so_far, sampler = round.start, round.before, round.so_far, progress.sampler
     loss, height, earlier = start.model.loss, start.work.engine.height, len(so_far.answers) - round.size
     presumed = start.unreviewed(so_far.answers.rows[:earlier]) * sampler.presumed(start)
-    stands_for = np.append(np.ones(earlier), round.shares * max(height - earlier - presumed.sum(), round.size))
+    stands_for = np.append(np.ones(earlier), round.shares * max(height - earlier - float(presumed.sum()), round.size))
     known, factors = so_far.cleaned, stands_for
     if presumed.any():
         known = known.joined(start.sample.weighted(presumed).take(presumed > 0))

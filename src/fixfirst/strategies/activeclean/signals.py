@@ -48,7 +48,7 @@ def copy_chances(counts: Ints, boost: float) -> Floats:
     In a table of many copies that share can pass F / N, or run out. It is kept well between the other two, or an
     unseen row would come before one that is known to be dirty.
     """
-    even = 1 / max(counts.sum(), 1)
+    even = 1 / max(float(counts.sum()), 1)
     spread = (1 - boost * even * counts[SEEN_DIRTY]) / max(counts[UNSEEN], 1)
     return np.array([0.0, np.clip(spread, even / 2, even * (1 + boost) / 2), even * boost])
 
