@@ -16,7 +16,7 @@ class Status:
     reason: str
     should_stop: bool = False
 
-    metric: str | None = None  # what `score` is: "accuracy" or "R2"
+    metric: str | None = None  # what `score` is, such as "accuracy", "R2" or "ROC AUC"
     score: float | None = None
     score_interval: Interval | None = None
     loss: float | None = None  # log loss or mean squared error
@@ -25,6 +25,10 @@ class Status:
     remaining_gain_interval: Interval | None = None
     score_gain: float | None = None  # how much better `score` would be with every row cleaned, in its own units
     next_gain: float | None = None  # how much of that the next 100 rows are expected to buy
+
+    model: str | None = None  # whose figures these are, if not the default's: "trees", or an estimator's class
+    measured_on: str | None = None  # the rows that they describe, if not simply new ones, such as "later rows by day"
+    positive_class: str | None = None  # the class that `score` is about, if it is about one
 
     baseline: float | None = None  # the accuracy of always answering the commonest class
     rare_class: str | None = None  # set when a class holds under a tenth of the rows; the next four describe it

@@ -14,24 +14,28 @@ from fixfirst.inference.fitting import Fit, fit
 from fixfirst.inference.given import Given
 from fixfirst.inference.study import Study
 from fixfirst.models.values import Values, stacked
+from fixfirst.tables.schema import Block
 from fixfirst.training.imputation import Imputations
 
-Predictor = Callable[[Values], Floats]  # the probability of each class, or a number in one column
+# The probability of each class, or a number in one column. As many columns again may mark the class that is chosen.
+Predictor = Callable[[Values], Floats]
 
 
 class Fold(NamedTuple):
     fit: Fit
     given: Given
     answers: Mask  # that it held out
-    rows: Mask  # of the sample, that it judges
+    rows: Mask  # of the sample, that it held out
     training: Mask
+    judged: bool  # do its rows count in the score?
 
 
 def error_models(study: Study, given: Given, folds: Folds) -> list[Fold]:
-    of_answers, of_rows, found = folds.of(given.answers.rows), folds.of(folds.rows), []
-    for fold in folds.judged:
+    of_answers, found = folds.of(given.answers.seen), []
+    for fold in folds.numbers:
         others, training = given.only(of_answers != fold), folds.training(fold)
-        found.append(Fold(fit(study, others, training), others, of_answers == fold, of_rows == fold, training))
+        own = of_answers == fold, folds.of_sample == fold
+        found.append(Fold(fit(study, others, training), others, *own, training, fold in folds.judged))
     return found
 
 
@@ -40,42 +44,63 @@ class Judgement(NamedTuple):
 
     table: Imputations
     answers: Imputations
+    held: Mask  # of the answers
     classes: tuple[str, ...]
-    predict: Predictor
+    predict: Predictor | None  # None: the fold does not count in the score
+    probabilities: bool = True  # or do the predictions only rank and choose classes?
 
 
-def _as_classes(probabilities: Floats, own: Sequence[str], classes: Sequence[str]) -> Floats:
+def as_classes(probabilities: Floats, own: Sequence[str], classes: Sequence[str]) -> Floats:
     """A class that only the held-out answers bring in has no probability."""
-    return probabilities @ (np.array(own)[:, None] == np.array(classes)) if classes else probabilities
+    if not classes:
+        return probabilities
+    same = np.array(own)[:, None] == np.array(classes)
+    return np.hstack([part @ same for part in np.split(probabilities, probabilities.shape[1] // len(own), axis=1)])
 
 
 def held_out(
     judgements: Sequence[Judgement],
     true: Imputations,
     classes: tuple[str, ...],
-    of_answers: Sequence[Mask],
+    answers: Block,
     folds: Folds,
     audit: Audit,
     height: int,
 ) -> tuple[HeldOut, Imputations]:
     """`true` are the answered rows. Also returns their held-out imputations, on the same levels and classes."""
     parts: list[list[Predicted]] = [[], [], []]
-    imputed = []
-    for each, held in zip(judgements, of_answers, strict=True):
-        table, answers = (
-            replace(r, targets=_as_classes(r.targets, each.classes, classes)) for r in (each.table, each.answers)
+    imputed, in_table, in_answers = [], np.zeros(len(folds.rows), bool), np.zeros(answers.height, bool)
+    for each in judgements:
+        table, unseen = (
+            replace(r, targets=as_classes(r.targets, each.classes, classes)) for r in (each.table, each.answers)
         )
-        for part, rows in zip(parts, (table, answers, true.take(held[true.of])), strict=True):
-            predictions = _as_classes(each.predict(rows.values), each.classes, classes)
+        imputed.append(unseen)
+        if each.predict is None:
+            continue
+        in_table[table.of], in_answers[each.held] = True, True
+        for part, rows in zip(parts, (table, unseen, true.take(each.held[true.of])), strict=True):
+            predictions = as_classes(each.predict(rows.values), each.classes, classes)
             part.append(Predicted(predictions, rows.targets, rows.variances, rows.weights, rows.of))
-        imputed.append(answers)
-    levels = true.values.levels
-    for at, rows in enumerate(imputed):
-        imputed[at] = replace(rows, values=rows.values.coded_as(levels))
-        levels = imputed[at].values.levels
-    arrays = (
-        np.concatenate([getattr(rows, name) for rows in imputed]) for name in ("targets", "variances", "weights", "of")
+    none = Predicted(true.targets[:0], true.targets[:0], true.variances[:0], true.weights[:0], true.of[:0])
+    sample, guessed, seen = (Predicted.joined(part or [none]) for part in parts)
+    held = HeldOut(
+        sample.among(in_table),
+        guessed.among(in_answers),
+        seen.among(in_answers),
+        audit=Audit(audit.weights[in_answers], audit.by_lot[in_answers], audit.unsettled),
+        clusters=folds.clusters[in_table],
+        height=height * float(in_table.mean()),
+        answer_clusters=folds.cluster(answers)[in_answers],
+        periods=None if folds.split.time is None else folds.of_sample[in_table],
+        probabilities=judgements[0].probabilities,
     )
-    joined = Imputations(stacked([rows.values for rows in imputed]), *arrays)
-    sample, unseen, seen = map(Predicted.joined, parts)
-    return HeldOut(sample, unseen, seen, audit, folds.clusters, height), joined
+    return held, _joined(imputed, true)
+
+
+def _joined(parts: list[Imputations], like: Imputations) -> Imputations:
+    levels, values = like.values.levels, []
+    for rows in parts:
+        values.append(rows.values.coded_as(levels))
+        levels = values[-1].levels
+    names = "targets", "variances", "weights", "of"
+    return Imputations(stacked(values), *(np.concatenate([getattr(rows, name) for rows in parts]) for name in names))

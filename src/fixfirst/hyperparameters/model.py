@@ -1,4 +1,4 @@
-"""The default model's constants."""
+"""The constants of the default model and of the trees."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,22 @@ class ModelHyperparameters:
     most_pairs: int = 4  # of numbers that get an interaction
     selection_rows: int = 12_000  # on which terms and penalties are chosen
     least_evidence: float = 2.0  # the log Bayes factor that keeps a spline, an interaction or a date's levels
+    most_coordinates: int = 512  # of a vector; a longer one is reduced to its leading principal components
+    vector_variance: float = 10.0  # of a vector's coordinates together, so that a long one starts well penalised
+    most_negative: float = 0.05  # the share of a positive target's values that may be under zero, as faults
 
 
-MODEL = ModelHyperparameters()
+@dataclass(frozen=True)
+class TreeHyperparameters:
+    learning_rate: float = 0.1
+    most_trees: int = 400
+    unchecked_trees: int = 50  # on a table too small to hold rows out
+    held_out: float = 0.15  # the share of the clusters on which the number of trees is chosen
+    least_leaf: int = 20  # rows
+    penalty: float = 1.0  # on a leaf's value
+    most_levels: int = 254  # of one category, which is the library's limit
+    short: int = 32  # coordinates, up to which the trees read a vector directly
+    folds: int = 4  # for the linear score of text and vectors
+
+
+MODEL, TREES = ModelHyperparameters(), TreeHyperparameters()

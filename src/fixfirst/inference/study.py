@@ -37,6 +37,8 @@ class Study:
     check: tuple[str, ...]
     folds: Ints  # of the sample's rows
     channels: Sequence[Channel] = ()  # the user's own
+    terms: Sequence[Term] = ()  # encodings that are fitted already
+    clusters: Ints | None = None  # of the sample's rows
     memo: Memo = field(default_factory=lambda: Memo(4))
 
     @cached_property
@@ -53,16 +55,16 @@ class Study:
 
     @cached_property
     def wide_terms(self) -> list[Term]:
-        """The encodings of free text, which are costly to fit and which repairs hardly change."""
+        """The encodings of free text and of vectors, which are costly to fit and which repairs hardly change."""
         texts = Schema(
             tuple(column for column in self.schema.features if column.role not in ("number", "date", "category"))
         )
-        return [term for term in Encoder.fit(self.values, texts).terms if term.kind in WIDE]
+        return list(Encoder.fit(self.values, texts, shared=self.terms).terms)
 
     @cached_property
     def wide_penalty(self) -> float | None:
         """Chosen on the table as it stands."""
-        if not self.wide_terms:
+        if not any(term.kind in WIDE for term in self.wide_terms):
             return None
         encoder = self.encoder(self.values, np.ones(len(self.values)))
         (y, known), loss = (
@@ -71,7 +73,8 @@ class Study:
         )
         if len(encoder.classes) == 1 or not known.any():
             return None
-        chosen = select(encoder, self.values, loss, y, known * 1.0)
+        by_cluster = self.values if self.clusters is None else replace(self.values, rows=self.clusters)
+        chosen = select(encoder, by_cluster, loss, y, known * 1.0)
         return float(chosen.penalties[-1]) if narrow_width(chosen.encoder.design(self.values.take(slice(1)))) else None
 
     def target_prior(self, table: Values, classes: tuple[str, ...], training: Mask) -> tuple[CrossFitted, Floats]:

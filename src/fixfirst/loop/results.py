@@ -20,6 +20,7 @@ from fixfirst.patterns import Pattern
 from fixfirst.proposals import DEFAULT_CONFIDENCE, Proposals
 from fixfirst.tables.patches import Patches, no_patches, patched
 from fixfirst.tables.schema import ROW, WEIGHT, Block, Schema
+from fixfirst.training.imputation import merged
 
 if TYPE_CHECKING:
     from fixfirst.estimators.repairer import Repairer
@@ -165,8 +166,7 @@ class _Versions:
         if self.arriving is not None:
             features = self.arriving(block).drop(self.target)
             versions = versions.select(ROW, self.target, WEIGHT).join(features, on=ROW, maintain_order="left")
-        # Versions that are alike, as those of an answered row are, would count as several rows in a tree's leaf.
-        return versions.group_by(pl.exclude(WEIGHT), maintain_order=True).agg(pl.col(WEIGHT).sum())
+        return merged(versions)
 
 
 def _check_confidence(confidence: float) -> None:

@@ -12,13 +12,14 @@ from scipy import sparse
 from fixfirst.arrays import Floats, Mask, sums_by
 from fixfirst.hyperparameters.model import MODEL
 from fixfirst.models.design import Design
+from fixfirst.models.features import fit_term, vectors
 from fixfirst.models.terms import YEAR, Calendar, Days, Levels, Linear, Missing, Spline, Term, weighted_quantiles
 from fixfirst.models.values import MISSING, Values, positions
 from fixfirst.models.words import Words
 from fixfirst.tables.schema import Block, Column, Schema
 
 # The order of the design's blocks. Those from "levels" on are sparse; those in WIDE get no full Hessian.
-KINDS = ("linear", "calendar", "spline", "interaction", "levels", "days", "words")
+KINDS = ("linear", "calendar", "spline", "interaction", "vector", "embedding", "levels", "days", "words")
 WIDE = ("words",)
 FAR = 10  # standard deviations
 
@@ -44,14 +45,15 @@ class Encoder:
         most_levels: int = MODEL.most_levels,
         shared: Sequence[Term] = (),
     ) -> Encoder:
-        """The plain encoding: scaled numbers, the calendar, one-hot levels and tf-idf.
+        """The plain encoding: scaled numbers, the calendar, one-hot levels, tf-idf and scaled vectors.
 
-        A column that one of the `shared` terms encodes is not fitted again.
+        A column that one of the `shared` terms encodes is not fitted again, but an embedded text keeps its words.
         """
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights
         least = min(MODEL.least_count, max(1.0, float(weights.sum()) / 100)) - 1e-3
-        columns = [c for c in schema.features if not any(c.name in term.columns for term in shared)]
+        encoded = {name for term in shared if term.kind != "embedding" for name in term.columns}
+        columns = [c for c in schema.features if c.name not in encoded]
         terms = [
             *shared,
             *_levels(values, [c.name for c in columns if c.role == "category"], weights, least, most_levels),
@@ -59,6 +61,8 @@ class Encoder:
         for column in columns:
             if column.role == "text":
                 terms.append(Words.fit(column.name, values, weights, least))
+            elif column.role == "vector":
+                terms.append(fit_term(column, vectors, values))
             elif column.role in ("number", "date"):
                 terms.extend(_of_number(column, values, weights, least))
         classes: tuple[str, ...] = ()

@@ -116,6 +116,17 @@ class Values:
         numbers = pl.Series(array, dtype=pl.Float64, nan_to_null=True)
         return column.spell((numbers * DAY).round().cast(pl.Datetime("ms")) if column.role == "date" else numbers)
 
+    def block(self, columns: Sequence[Column]) -> Block:
+        """The inverse of `of`."""
+        cells = [pl.Series(ROW, self.rows, pl.Int64)]
+        for column in columns:
+            if column.numeric and column.role == "number":
+                cells.append(pl.Series(column.name, self[column.name], nan_to_null=True))
+            else:
+                text = self.text(column, self[column.name]).alias(column.name)
+                cells.append(text.cast(pl.Float64, strict=False) if column.numeric else text)
+        return pl.DataFrame(cells)
+
 
 def stacked(parts: Sequence[Values]) -> Values:
     """The parts' rows, one after another. The last part's levels must extend the others'."""

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from fixfirst.answers import Answers
-from fixfirst.arrays import Ints
+from fixfirst.arrays import Floats, Ints
 from fixfirst.audit.draws import Draw
+from fixfirst.audit.folds import Split
 from fixfirst.engines.base import Engine
 from fixfirst.models.linear import LinearModel
+from fixfirst.models.terms import Term
 from fixfirst.patterns import Decisions, Pattern
 from fixfirst.proposals import Proposals
 from fixfirst.status import Status
@@ -22,6 +24,28 @@ from fixfirst.tables.schema import Block, Schema
 if TYPE_CHECKING:
     from fixfirst.channels.base import Channel
     from fixfirst.rules.cleaner import Cleaner
+
+
+class Fitted(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    def predict(self, block: Block) -> Floats:
+        """A number in one column; or the probability of each class, and as many columns that mark the chosen one."""
+
+
+class Trainer(Protocol):
+    """Trains the model that the user gets, if that is not the default one."""
+
+    @property
+    def absent(self) -> str | None:
+        """Why it cannot: the estimator was not given again."""
+
+    @property
+    def gives_probabilities(self) -> bool: ...
+
+    def fit(self, versions: Block, terms: Sequence[Term]) -> Fitted:
+        """`versions` have a `_weight`. `terms` are encodings that are fitted already."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +60,10 @@ class Work:
     check: tuple[str, ...]  # the columns that the reviewer can verify
     seed: int
     channels: Sequence[Channel] = ()  # the user's own
+    terms: Sequence[Term] = ()  # the user's own encodings of columns, and sentence embeddings
+    split: Split = field(default_factory=Split)
+    metric: str | None = None  # by scikit-learn's name
+    trainer: Trainer | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,7 @@ import polars as pl
 from fixfirst.acquisition import picks, sampler
 from fixfirst.arrays import Floats, Mask, sums_by
 from fixfirst.audit import gain, stopping
-from fixfirst.audit.crossfit import Fold, Judgement, held_out
-from fixfirst.audit.estimates import HeldOut, measure, metrics_for, too_few
+from fixfirst.audit.estimates import too_few
 from fixfirst.errors import WorkError
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.error_model import Judged
@@ -23,6 +22,7 @@ from fixfirst.models.linear import LinearModel
 from fixfirst.models.values import LARGEST, Values
 from fixfirst.proposals import DEFAULT_CONFIDENCE
 from fixfirst.status import Status
+from fixfirst.strategies.evaluating import Evaluation
 from fixfirst.strategies.repairing import Repairing
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train, train_default
@@ -31,18 +31,13 @@ from fixfirst.training.imputation import Imputations, Known, imputations_for, im
 BATCH = 50
 
 
-def _classes(fit: Fit) -> tuple[str, ...]:
-    model = fit.model
-    return () if model.classes is None else tuple(model.known.levels[str(model.schema.target)].gather(model.classes))
-
-
 @dataclass(frozen=True, eq=False)
 class Modelling(Repairing):
     """The lesson of a loop with a target."""
 
     @property
     def audited_columns(self) -> Iterable[str]:
-        return [column.name for column in modelled(self.work.schema) if column.name in self.work.check]
+        return [c.name for c in modelled(self.work.schema) if c.name in self.work.check and c.role != "vector"]
 
     @property
     def batch_size(self) -> int:
@@ -103,7 +98,10 @@ class Modelling(Repairing):
         arrived = Values.of(repair(self.work.sample), modelled(self.work.schema), self.study.values.levels)
         weights = sums_by(rows.of, rows.weights, height)
         return train(
-            self.study, replace(rows.take(np.arange(height)), values=arrived, weights=weights), _classes(self.fit), kind
+            self.study,
+            replace(rows.take(np.arange(height)), values=arrived, weights=weights),
+            self.fit.model.class_names,
+            kind,
         ).model
 
     def candidates(self, number: int, size: int, taken: int, free: Mask) -> tuple[Iterable[int], Floats]:
@@ -163,53 +161,33 @@ class Modelling(Repairing):
         done = replace(status, remaining_gain=0.0, remaining_gain_interval=(0.0, 0.0), score_gain=0.0, next_gain=0.0)
         return replace(done, should_stop=True, reason="Every row has been reviewed.")
 
-    def _judgement(self, fold: Fold) -> Judgement:
-        fit = fold.fit
-        judged = fit.model.judge(fit.evidence.table)
-        imputer, rows = self._imputed(fit, fold.given, judged)
-        training = rows.take(fold.training[rows.of])
-        model = train_default(
-            self.study, imputer, fit.evidence.table, training, judged, fold.given, self.work.loss
-        ).model
-        held = self.ledger.answers.only(fold.answers)
-        answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
-        answers = replace(answers, of=np.flatnonzero(fold.answers)[answers.of])
-        return Judgement(rows.take(fold.rows[rows.of]), answers, _classes(fit), model.predict)
-
     @cached_property
     def _true(self) -> Imputations:
         """The answered rows. A cell that was not checked is imputed."""
         return replace(self.imputed[0], count=1).imputations(self.ledger.answers.seen)
 
     @cached_property
-    def held_out(self) -> tuple[HeldOut, Imputations]:
-        judgements, of_answers = map(self._judgement, self.cross_fit), [fold.answers for fold in self.cross_fit]
-        return held_out(
-            list(judgements),
-            self._true,
-            _classes(self.fit),
-            of_answers,
-            self.folds,
-            self.audit,
-            self.work.engine.height,
-        )
+    def evaluation(self) -> Evaluation:
+        return Evaluation(self, self._imputed, self._true)
 
     def _measured(self) -> Status:
         if self.obstacle:
             return Status(self.obstacle)
-        work, audit, (held, imputed), model = self.work, self.audit, self.held_out, self.trained.model
-        status = self.with_wrong_cells(measure(held, model.encoder.classes))
+        if (status := self.with_wrong_cells(self.evaluation.status())).score is None:
+            return status
+        work, audit, imputed, model = self.work, self.audit, self.evaluation.imputed_answers, self.trained.model
         rows, loss, share = self.imputed[1], float(status.loss or 0), work.sample.height / work.engine.height
-        own_loss = {"linear": loss / 2, "logistic": loss}.get(work.loss) or float(
-            np.average(model.loss.at(model.scores(rows.values), rows.y)[0], weights=rows.weights)
-        )
+        own_loss = {"linear": loss / 2, "logistic": loss}.get(work.loss)
+        if not own_loss or work.trainer is not None:  # then the gain is a share of the smaller loss
+            fitted = float(np.average(model.loss.at(model.scores(rows.values), rows.y)[0], weights=rows.weights))
+            own_loss = min(own_loss or fitted, fitted)
         inner, total = (
             gain.products(self.trained, self._true, imputed, len(audit.weights)),
             own_loss * rows.weights.sum(),
         )
         left = gain.gain_left(inner, np.maximum(audit.weights - 1, 0) * share, total + 1e-300, share)
-        reviewed, metric = int((audit.weights > 0).sum()), metrics_for(held, None)[0]
-        worth = gain.in_metric(left.value, loss, held.table, metric)
+        left = self.evaluation.checked(left)
+        reviewed, worth = int((audit.weights > 0).sum()), self.evaluation.in_metric(left.value, status)
         status = replace(
             status,
             remaining_gain=left.value,

@@ -14,7 +14,7 @@ from fixfirst.audit import stopping
 from fixfirst.audit.cells import cells_left, doubt_left, unforeseen
 from fixfirst.audit.crossfit import Fold, error_models
 from fixfirst.audit.draws import Audit, Draw, settled
-from fixfirst.audit.folds import Folds
+from fixfirst.audit.folds import Folds, Split
 from fixfirst.errors import WorkError
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.calibration import Calibration
@@ -47,9 +47,12 @@ class Studying:
     def of(cls, work: Work, kind: type[Repairing]) -> Studying:
         rows = work.sample[ROW].to_numpy()
         copy = copies(work.sample, work.schema)
-        folds = Folds(work.seed, rows, rows[np.unique(copy, return_index=True)[1][copy]])
+        folds = Folds(work.seed, work.sample, rows[np.unique(copy, return_index=True)[1][copy]], work.split)
+        # A cell's prior may learn from later rows, and from an entity's other rows unless the user has ruled that out.
+        inner = replace(folds, split=Split(None if work.split.inferred else work.split.groups))
+        shared = work.channels, work.terms, inner.clusters
         return cls(
-            work, Study(work.schema, work.sample, work.engine, work.check, folds.of(rows), work.channels), folds, kind
+            work, Study(work.schema, work.sample, work.engine, work.check, inner.of_sample, *shared), folds, kind
         )
 
     def lesson(self, ledger: Ledger) -> Lesson:

@@ -123,6 +123,10 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
 
 
+def is_named_as_id(name: str) -> bool:
+    return _words(name)[-1] in ("id", "uuid", "guid", "ssn")
+
+
 def _looks_dated(name: str, some: pl.Series) -> bool:
     shaped = some.filter(some.str.contains(DATE_SHAPE))
     return not shaped.is_empty() and ("date" in _words(name) or not shaped.str.contains(r"^\d+$").all())

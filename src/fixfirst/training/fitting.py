@@ -45,7 +45,8 @@ def train(study: Study, rows: Imputations, classes: tuple[str, ...], kind: str, 
     chosen = select(encoder, rows.values, loss, rows.y, rows.weights, wide_penalty)
     design = chosen.encoder.design(rows.values)
     coef, curvature = minimise(design, loss, rows.y, rows.weights, chosen.penalties, chosen.start, TOLERANCE)
-    return Trained(LinearModel(chosen.encoder, kind, coef), ridge(design.width, chosen.penalties), curvature)
+    model = LinearModel(chosen.encoder, kind, coef).floored(rows.values, rows.y, rows.weights)
+    return Trained(model, ridge(design.width, chosen.penalties), curvature)
 
 
 def penalty_ratio(seen: Imputations, imputed: Imputations, predicted: Floats) -> float:

@@ -156,3 +156,8 @@ def as_block(rows: Imputations, block: Block, schema: Schema, classes: Ints | No
         )
         cells.append(cell.cast(block.schema[column.name], strict=False).alias(column.name))
     return block[rows.of].with_columns(*cells, pl.Series(WEIGHT, rows.weights))
+
+
+def merged(versions: Block) -> Block:
+    """Versions that are alike, as those of an answered row are, would count as several rows in a tree's leaf."""
+    return versions.group_by(pl.exclude(WEIGHT), maintain_order=True).agg(pl.col(WEIGHT).sum())

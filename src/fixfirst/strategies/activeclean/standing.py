@@ -45,7 +45,8 @@ def quality(
 
     true = predicted(batches.cleaned, answers.truth, answers.said("ok"))
     parts = predicted(start.sample, work.sample), predicted(batches.seen, answers.seen), true
-    return measure(HeldOut(*parts, audit, work.sample[ROW].to_numpy(), work.engine.height), model.encoder.classes)
+    held = HeldOut(*parts, audit, work.sample[ROW].to_numpy(), work.engine.height)
+    return measure(held, model.encoder.classes, work.metric)
 
 
 def advised(status: Status, moves: Sequence[float], tolerance: float, presumed: int, *, finished: bool) -> Status:
