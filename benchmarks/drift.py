@@ -2,7 +2,7 @@
 
 python benchmarks/drift.py rates [TABLES]       on fresh tables of the demo's loans, 100 by default
 python benchmarks/drift.py halves TABLE_DIR...  false alarms on real tables: half is reviewed, and the rest is new
-python benchmarks/drift.py memory [ROWS]        the command's peak, from Parquet and from CSV; ten million by default
+python benchmarks/drift.py memory [ROWS [csv]]  the command's peak; by default on ten million rows of Parquet
 """
 
 import os
@@ -91,7 +91,7 @@ def rates(tables: int = 100) -> None:
     large = month(0, 300_000)
     slight = some(large.with_columns((c("amount") * 1.03).round(), touched=c("age") == 70), branch=pl.lit("Exeter"))
     print(f"findings on 300,000 rows with slight shifts: {len(findings(loops[0], slight))}")
-    trials = max(tables // 5, 1)
+    trials = max(tables // 10, 1)
     for name, (change, column) in DRIFT.items():
         found = [findings(loops[at % 2], change(month(at))) for at in range(trials)]
         print(f"{name}: caught {sum(column in ' '.join(one) for one in found)} of {trials}", flush=True)
@@ -107,22 +107,29 @@ def halves(folders: list[Path], tables: int = 10) -> None:
         print(f"{folder.name}: {sum(map(bool, found))} of {tables}", *max(found, key=len), flush=True)
 
 
-def memory(rows: int = 10_000_000, step: int = 250_000) -> None:
+def with_copies(table: pl.DataFrame) -> pl.DataFrame:
+    """The last row in fifty repeats an earlier one."""
+    copies = table.height // 50
+    return pl.concat([table.head(-copies), table.head(copies)])
+
+
+def memory(rows: int = 10_000_000, ending: str = "parquet", step: int = 250_000) -> None:
+    """The work drops copies too, since finding them is the one step whose memory grows with the table."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        reviewed(*demo.tables(), demo.TARGET, id=demo.ID, dir=folder / "work")
-        (folder / "new").mkdir()
-        with (folder / "new.csv").open("wb") as file:
-            for at in range(max(rows // step, 1)):
-                part = demo.tables(step, seed=at + 1)[0]
-                part.write_parquet(folder / "new" / f"{at:04d}.parquet")
-                part.write_csv(file, include_header=not at)
-        for table, ending in (("new", "parquet"), ("new.csv", "csv")):
-            command = ["apply", "work", table, "-o", f"out.{ending}", "--changes", f"changes.{ending}"]
-            job = subprocess.Popen([sys.executable, "-m", "fixfirst", *command], cwd=folder)
-            _, status, usage = os.wait4(job.pid, 0)
-            peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-            print(f"{ending}: exit code {os.waitstatus_to_exitcode(status)}, peak {peak:.2f} GB", flush=True)
+        loop = reviewed(*map(with_copies, demo.tables(ROWS)), demo.TARGET, id=demo.ID, dir=folder / "work")
+        loop.submit(pl.DataFrame({"_row": range(ROWS - 30, ROWS), "_answer": "drop"}))
+        for at in range(max(rows // step, 1)):
+            part = demo.tables(step, seed=at + 1)[0].with_columns(
+                pl.format("L{}", pl.row_index() + (at + 4) * step).alias(demo.ID)
+            )
+            with_copies(part).write_parquet(folder / f"part-{at:04d}.parquet")
+        getattr(pl.scan_parquet(folder / "part-*"), f"sink_{ending}")(folder / f"new.{ending}")
+        command = ["apply", "work", f"new.{ending}", "-o", f"out.{ending}", "--changes", f"changes.{ending}"]
+        job = subprocess.Popen([sys.executable, "-m", "fixfirst", *command], cwd=folder)
+        _, status, usage = os.wait4(job.pid, 0)
+        peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        print(f"exit code {os.waitstatus_to_exitcode(status)}, peak {peak:.2f} GB")
 
 
 if __name__ == "__main__":
@@ -130,6 +137,6 @@ if __name__ == "__main__":
     if name == "halves":
         halves(list(map(Path, arguments)))
     elif name in ("rates", "memory"):
-        {"rates": rates, "memory": memory}[name](*map(int, arguments))
+        {"rates": rates, "memory": memory}[name](*(int(each) if each.isdigit() else each for each in arguments))
     else:
         sys.exit(__doc__)

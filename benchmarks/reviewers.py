@@ -1,9 +1,10 @@
 """Simulated machines and people as reviewers.
 
-    python -m benchmarks.reviewers [machines] [people] [--seeds N]
+    python -m benchmarks.reviewers [machines] [cells] [people] [--seeds N]
 
 Three labels in ten are flipped. A machine gives its opinion on every label, and a person who is always right answers
-100 rows. Or three people answer 100 rows each, a quarter of them shared, and one errs on a fifth of the cells.
+100 rows. In `cells` the faults are in a name, a town and a weight instead: 15% of each, with no pattern.
+In `people`, three answer 100 rows each, a quarter of them shared, and one errs on a fifth of the cells.
 Loss is the model's log loss on new, clean rows, and each figure is a mean over the seeds.
 """
 
@@ -83,6 +84,31 @@ def machines(world: World) -> list[dict]:
     return lines
 
 
+def cells(world: World) -> list[dict]:
+    random, west = world.random, world.truth["region"] == "west"
+    words = pl.Series(["".join(letters) for letters in random.choice(list("abdeiklmnorstu"), (ROWS, 7))])
+    own = {"name": words + " " + words.reverse(), "town": words[random.integers(150, size=ROWS)]}
+    own = pl.DataFrame(own | {"kg": random.normal(70, 10, ROWS).round(1)})
+
+    def spoilt(share: float | np.ndarray) -> pl.DataFrame:
+        wrong = (pl.Series(random.random(ROWS) < share) for _ in own.columns)
+        return pl.DataFrame([c[random.permutation(ROWS)].zip_with(next(wrong), c) for c in own])
+
+    truth, dirty, lines = world.truth.hstack(own), world.truth.hstack(spoilt(0.15)), []
+    machines = {"none": None, "good": spoilt(0.005), "biased in a segment": spoilt(np.where(west, 0.5, 0.005))}
+    for name, said in (machines | {"fair": spoilt(0.03), "useless": spoilt(1)}).items():
+        loop = fixfirst.Loop(dirty, target="y", seed=world.seed)
+        if said is not None:
+            loop.submit(said.with_row_index("_row"), by="machine", trusted=False)
+        loop.run(lambda batch: truth[batch["_row"]].with_columns(batch["_row"]), budget=ANSWERS, stop=False)
+        cleaned, (low, high) = loop.cleaned(), loop.status().wrong_cells_interval or (np.inf, -np.inf)
+        wrong, changed = ((cleaned != other).to_numpy() for other in (truth, dirty))
+        repairs = loop.changes()["source"].str.starts_with("learned").sum()
+        counts = {"wrong cells": wrong.sum(), "repairs": repairs, "wrong repairs": (wrong & changed).sum()}
+        lines.append({"reviewers": name} | counts | {"count's interval holds": float(low <= wrong.sum() <= high)})
+    return lines
+
+
 def people(world: World) -> list[dict]:
     two, lines = {"ann": world.careful, "bo": world.careful}, []
     for name, team in (("two careful", two), ("and one careless", two | {"cy": world.careless})):
@@ -96,9 +122,9 @@ def people(world: World) -> list[dict]:
 
 
 def main() -> None:
-    trials = {"machines": machines, "people": people}
+    trials = {"machines": machines, "cells": cells, "people": people}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: both")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     parser.add_argument("--seeds", type=int, default=10, help="default: %(default)s")
     options = parser.parse_args()
     if set(options.names) - trials.keys():
@@ -106,7 +132,8 @@ def main() -> None:
     for name in options.names or trials:
         lines = [line for seed in range(options.seeds) for line in trials[name](World(seed))]
         means = pl.DataFrame(lines).group_by("reviewers", maintain_order=True).mean()
-        ratios = [(pl.col(own) / pl.col(own).first()).alias(f"{own}, to the first") for own in ("wrong cells", "loss")]
+        compared = pl.col("^(wrong cells|loss)$")
+        ratios = (compared / compared.first()).name.suffix(", to the first")
         with pl.Config(tbl_formatting="MARKDOWN", tbl_cols=-1, tbl_width_chars=200, float_precision=3):
             print(means.with_columns(ratios), flush=True)
 

@@ -6,6 +6,7 @@ from fixfirst.tables.schema import ROW
 
 DEFAULT_CONFIDENCE = 0.9  # from which a repair is made
 ACCEPTED_CONFIDENCE = 0.5  # accepting a pattern vouches for the fault; a repair must still be likelier than not
+DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal, and a repair less sure shows no value
 
 # One line per doubtful cell, for its likeliest repair.
 PROPOSAL = pl.Schema(

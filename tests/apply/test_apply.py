@@ -22,7 +22,7 @@ def month(seed, n=2000):
     truth = pl.DataFrame(
         {
             "visit": [f"V{seed}{at:05d}" for at in range(n)],
-            "day": np.datetime64("2024-01-01") + 31 * seed + random.integers(0, 28, n),
+            "day": np.datetime64("2024-01-01") + (31 * seed + random.integers(0, 28, n)).astype("timedelta64[D]"),
             "site": random.choice(["north", "south", "east"], n),
             "town": random.choice(["Alder Bay", "Millbrook", "Stonefield"], n),
             "age": random.integers(18, 60, n),

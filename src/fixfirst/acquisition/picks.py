@@ -9,8 +9,8 @@ import numpy as np
 
 from fixfirst.arrays import Floats, Ints, lottery
 from fixfirst.inference.error_model import ErrorModel, Judged
-from fixfirst.inference.evidence import Evidence, opinions_of
-from fixfirst.models.values import MISSING, Values
+from fixfirst.inference.evidence import Evidence
+from fixfirst.models.values import Values
 from fixfirst.priors.numbers import spread
 from fixfirst.training.imputation import Imputations
 
@@ -77,14 +77,3 @@ def tests(model: ErrorModel, judged: Mapping[str, Judged], evidence: Evidence) -
                 codes, first, counts = np.unique(values[other], return_index=True, return_counts=True)
                 new = np.flatnonzero(~np.isin(codes, evidence.seen[other]))
                 yield first[new[np.argsort(-counts[new], kind="stable")]]
-
-
-def disputed(values: Values, names: list[str], number: int) -> Ints:
-    """Rows on which an opinion and the table differ."""
-    differs = np.zeros(len(values), bool)
-    for name in names:
-        for opinion in opinions_of(values, name).values():
-            given = values[opinion] != MISSING if name in values.levels else ~np.isnan(values[opinion])
-            differs |= given & (values[opinion] != values[name])
-    at = np.flatnonzero(differs)
-    return at[np.argsort(lottery(number, "disputed", at))]

@@ -40,6 +40,7 @@ def value_patterns(fit: Fit, proposer: Proposer, answers: Answers, sample: Block
     as_accepted, posteriors = proposed(Decisions(accepted=keys))
     if model.decisions.vetoes:
         as_accepted = proposed(Decisions(accepted=keys, vetoes=model.decisions.vetoes))[0]
+    taken = proposer.opinions.repairs(as_decided, sample) if proposer.opinions else as_decided.clear()
     scale, found = height / len(values), []
     for name, key in dict.fromkeys(
         (name, cause.key) for name, cause in causes
@@ -56,7 +57,8 @@ def value_patterns(fit: Fit, proposer: Proposer, answers: Answers, sample: Block
             each.filter(pl.col("pattern") == key, pl.col("confidence") >= sure)
             for each, sure in ((as_decided, least), (as_accepted, ACCEPTED_CONFIDENCE))
         )
-        left = max(unanswered * len(cause.columns) - float(changed["confidence"].sum()) * scale, 0)
+        mended = hits[np.isin(values.rows, np.setdiff1d(taken.filter(column=name)[ROW], answers.rows))].sum()
+        left = max(unanswered * len(cause.columns) - (float(changed["confidence"].sum()) + mended) * scale, 0)
         place, rows = _place(cause, hits, values), unanswered + len(shown)
         sentence = f"{cause.description} in about {round(float(f'{rows:.2g}')):,} rows{_words(place, hits, values)}"
         examples = _examples(model.schema, name, answers, shown, possible, sample)

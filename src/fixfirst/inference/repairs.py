@@ -14,13 +14,12 @@ from fixfirst.inference.error_model import ErrorModel
 from fixfirst.inference.evidence import Evidence
 from fixfirst.inference.labels import LabelModel
 from fixfirst.inference.numbers import NumberModel
+from fixfirst.inference.opinions import OpinionModel
 from fixfirst.inference.posterior import Posterior
 from fixfirst.inference.study import read
 from fixfirst.models.values import MISSING, Values
-from fixfirst.proposals import PROPOSAL, Proposals, no_proposals
+from fixfirst.proposals import DOUBTFUL, PROPOSAL, Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Block
-
-DOUBTFUL = 0.15  # a cell less likely than this to be wrong gets no proposal, and a repair less sure shows no value
 
 
 class Best(NamedTuple):
@@ -69,6 +68,7 @@ class Proposer:
     model: ErrorModel
     calibration: Calibration
     new_rows: bool = False  # they have no target, and a cell that says nothing is better emptied
+    opinions: OpinionModel | None = None
 
     def for_new_rows(self) -> Proposer:
         """With only what judges a cell by itself. It holds no row of the table, and goes into saved pipelines."""
@@ -84,7 +84,10 @@ class Proposer:
 
     def __call__(self, block: Block) -> Proposals:
         barred = self.model.text.built_in.barred(block)
-        return self._of_both_stages(block).join(barred, on=[ROW, "column"], how="anti", maintain_order="left")
+        proposals = self._of_both_stages(block)
+        if self.opinions is not None:
+            proposals = self.opinions.added_to(proposals, block)
+        return proposals.join(barred, on=[ROW, "column"], how="anti", maintain_order="left")
 
     def _of_both_stages(self, block: Block) -> Proposals:
         model = self.model

@@ -7,9 +7,10 @@ from itertools import islice
 from typing import NoReturn
 
 import numpy as np
+import polars as pl
 
 from fixfirst.acquisition import picks, sampler
-from fixfirst.arrays import Floats, Ints, Mask
+from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.audit import stopping
 from fixfirst.audit.cells import cells_left, doubt_left, unforeseen
 from fixfirst.audit.crossfit import Fold, error_models
@@ -21,13 +22,14 @@ from fixfirst.inference.calibration import Calibration
 from fixfirst.inference.error_model import Judged
 from fixfirst.inference.fitting import Fit, fit
 from fixfirst.inference.given import Given
+from fixfirst.inference.opinions import OpinionModel, dissents
 from fixfirst.inference.patterns import value_patterns
 from fixfirst.inference.repairs import Proposer, calibrate
 from fixfirst.inference.study import Study
 from fixfirst.inference.text import Questions, open_questions
 from fixfirst.models.linear import LinearModel
 from fixfirst.patterns import Pattern
-from fixfirst.proposals import Proposals
+from fixfirst.proposals import Proposals, no_proposals
 from fixfirst.status import Status
 from fixfirst.strategies.base import Ledger, Lesson, Work
 from fixfirst.tables.schema import ROW, Block
@@ -110,17 +112,39 @@ class Repairing:
         folds = [(fold.fit.model, fold.answers) for fold in self.cross_fit]
         return calibrate(self.fit.model, self.fit.evidence, folds, self.ledger.answers.seen)
 
+    @cached_property
+    def opinions(self) -> OpinionModel:
+        answers, given = self.ledger.answers, self.given
+        model = OpinionModel(self.work.schema, given.opinions, given.decisions)
+        if not given.opinions or not answers.corrected().any():
+            return model
+        folds = [fold.answers for fold in self.cross_fit]
+        held_out = pl.concat([no_proposals(), *self._held_out_proposals.values()])
+        return model.fitted(answers, given.informative(), folds, held_out, self.fit.evidence.table)
+
+    @cached_property
+    def _held_out_proposals(self) -> dict[int, Proposals]:
+        """By fold, for the answers that it held out; before any opinion is taken."""
+        seen, folds = self.ledger.answers.seen, enumerate(self.cross_fit)
+        return {
+            at: Proposer(f.fit.model, self.calibration)(seen.filter(f.answers)) for at, f in folds if f.answers.any()
+        }
+
     def drops(self, given: Given) -> Drops:
         return fit_drops(self.work.sample, self.work.schema, given.answers, given.decisions, links=self.study.links)
 
     def proposer(self, *, with_target: bool) -> Proposer:
         proposer = Proposer(self.fit.model, self.calibration)
-        return proposer if with_target else proposer.for_new_rows()
+        return replace(proposer, opinions=self.opinions) if with_target else proposer.for_new_rows()
 
     def patterns(self) -> list[Pattern]:
         work, proposer = self.work, self.proposer(with_target=True)
         of_values = value_patterns(self.fit, proposer, self.ledger.answers, work.sample, work.engine.height)
-        return sorted([*self.fit.model.text.patterns(), *of_values], key=lambda pattern: -pattern.rows)
+        found = [*self.fit.model.text.patterns(), *of_values]
+        if self.opinions.sources:
+            unanswered, scale = work.sample.filter(~self._answered), work.engine.height / work.sample.height
+            found += self.opinions.patterns(self._proposals(self.calibration), unanswered, scale)
+        return sorted(found, key=lambda pattern: -pattern.rows)
 
     def draw(self, number: int, size: int | None, taken: Ints) -> Draw:
         work, rows = self.work, self.folds.rows
@@ -144,14 +168,20 @@ class Repairing:
 
     def tests(self, number: int) -> list[Iterable[int]]:
         """Rows that would put a young pattern, or an opinion, to the test."""
-        values = self.fit.evidence.table
-        names = [name for name in self.work.check if name in values.arrays]
         unwanted = np.searchsorted(self.folds.rows, self.drops(self.given).questions(self.work.sample))
         return [
             unwanted,
             *picks.tests(self.fit.model, self.judged, self.fit.evidence),
-            picks.disputed(values, names, number),
+            self._disputed(number),
         ]
+
+    def _disputed(self, number: int) -> Ints:
+        """Rows on which an opinion and the table differ: at random, from each column and reviewer in turn."""
+        work = self.work
+        lines = dissents(work.sample, self.ledger.opinions, [work.schema[name] for name in work.check])
+        lines = lines[np.argsort(lottery(number, "disputed", lines[ROW].to_numpy()), kind="stable")]
+        in_turn = lines.sort(pl.int_range(pl.len()).over("column", "by"), maintain_order=True)
+        return np.searchsorted(self.folds.rows, in_turn[ROW].unique(maintain_order=True).to_numpy())
 
     def status(self) -> Status:
         work, answers = self.work, self.ledger.answers
@@ -173,11 +203,11 @@ class Repairing:
             return replace(status, wrong_cells=0, wrong_cells_interval=(0, 0))
         if not self.audit.by_lot.any():
             return status
-        doubt = doubt_left(self._proposals(self.calibration), rows, work.check)
+        doubt = doubt_left(self.opinions.added_to(self._proposals(self.calibration), work.sample), rows, work.check)
         foreseen, missed = float(doubt[~np.isin(rows, answers.rows[done])].sum()), np.zeros(len(answers))
-        for fold in (fold for fold in self.cross_fit if fold.answers.any()):
-            held = answers.only(fold.answers)
-            missed[fold.answers] = unforeseen(held, Proposer(fold.fit.model, self.calibration)(held.seen))
+        for at, proposals in self._held_out_proposals.items():
+            held = answers.only(fold := self.cross_fit[at].answers)
+            missed[fold] = unforeseen(held, self.opinions.without(at).added_to(proposals, held.seen))
         left = cells_left(foreseen * work.engine.height / len(rows), missed, self.audit, unchecked)
         return replace(status, wrong_cells=left.value, wrong_cells_interval=left.interval)
 
