@@ -1,6 +1,6 @@
 """A learned fault as the user meets it, and the user's decisions about it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -45,3 +45,8 @@ class Decisions:
     accepted: frozenset[str] = frozenset()
     rejected: frozenset[str] = frozenset()
     vetoes: frozenset[tuple[str, str]] = frozenset()
+
+    def only(self, wanted: Callable[[str], bool]) -> Decisions:
+        """Those with a wanted key."""
+        accepted, rejected = (frozenset(filter(wanted, keys)) for keys in (self.accepted, self.rejected))
+        return Decisions(accepted, rejected, frozenset(veto for veto in self.vetoes if wanted(veto[0])))

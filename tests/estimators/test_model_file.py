@@ -89,3 +89,10 @@ def test_the_pipeline_keeps_nothing_rare(as_pandas):
         texts, numbers = leaks(estimator)
         assert texts == [] and numbers <= 10  # a few, such as a median, may be one row's
     assert loop.repairer.transform(TRUTH.head(1).with_columns(town=pl.lit("MILLBROOK")))["town"][0] == "Millbrook"
+
+
+def test_a_veto_does_not_bring_its_rare_text_into_the_pipeline():
+    loop = reviewed()
+    spared = loop.changes().filter(column="name").row(-1, named=True)
+    loop.reject(spared["source"].removeprefix("learned: "), value=spared["old"])
+    assert leaks(loop.pipeline)[0] == []

@@ -55,7 +55,8 @@ class TextStage:
 
     def shareable(self, columns: Collection[str]) -> TextStage:
         own = [each._replace(pattern=None) for each in self.own if each.fault.column in columns]
-        return replace(self, built_in=self.built_in.shareable(columns), own=own)
+        decisions = self.decisions.only({each.fault.key for each in own}.__contains__)
+        return replace(self, built_in=self.built_in.shareable(columns), own=own, decisions=decisions)
 
     def _proposals(self, own: OwnFault, values: Values) -> Proposals:
         fault, (claimed, new) = own.fault, _claims(own.fault, values)

@@ -79,7 +79,9 @@ class Proposer:
             if name in features
         }
         known = Values(np.empty(0, np.int64), {}, {})
-        bare = ErrorModel(model.schema, model.text.shareable(features), known, model.decisions, {}, None, alone)
+        keys, prefixes = {c.key for each in alone.values() for c in each.causes}, tuple(f"{name}:" for name in alone)
+        decisions = model.decisions.only(lambda key: key in keys or key.startswith(prefixes))  # others may quote a text
+        bare = ErrorModel(model.schema, model.text.shareable(features), known, decisions, {}, None, alone)
         return Proposer(bare, self.calibration, new_rows=True)
 
     def __call__(self, block: Block) -> Proposals:
