@@ -128,7 +128,7 @@ class Encoder:
         values, target = self.read(table), str(self.schema.target)
         if not self.classes:
             return np.nan_to_num(values[target])[:, None], ~values.missing(target)
-        at = np.append(positions(values.levels[target], pl.Series(self.classes)), MISSING)[values[target]]
+        at = np.append(positions(values.levels[target], pl.Series(self.classes)), np.int32(MISSING))[values[target]]
         return self.outputs(np.eye(len(self.classes))[at]), at != MISSING
 
     def outputs(self, probabilities: Floats) -> Floats:
