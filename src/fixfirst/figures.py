@@ -63,6 +63,8 @@ METRICS: dict[str, tuple[Callable[[float], str], str]] = {
     "ROC AUC": (decimal, "How well the model ranks the classes apart; 0.5 is chance and 1 is perfect."),
     "average precision": (decimal, "How well the model ranks the class that matters first; 1 is perfect."),
     "recall": (percent, "The share of the class that matters that the model finds."),
+    "precision": (percent, "The share of the rows given the class that matters that do have it."),
+    "macro F1": (decimal, "Precision and recall in one figure, averaged over the classes; 1 is perfect."),
     "F1": (decimal, "Precision and recall in one figure; 1 is perfect."),
     "log loss": (decimal, "How far the model's probabilities are from the truth; lower is better."),
     "mean squared error": (amount, "Of the model, in the square of the target's units; lower is better."),
@@ -88,7 +90,12 @@ def _scores(status: Status) -> list[Figure]:
     """The model's figures, the one to judge by first. Accuracy flatters where a class is rare."""
     s, name = status, status.metric or "score"
     baseline = "" if s.baseline is None else f"Always guessing the commonest class gets {percent(s.baseline)}."
-    score = _metric(name, s.score, s.score_interval, baseline if name == "accuracy" else "")
+    more = [
+        baseline * (name == "accuracy"),
+        f"The positive class is “{s.positive_class}”." * (s.positive_class is not None),
+    ]
+    more += [f"The model: {s.model}." * bool(s.model), f"Measured on {s.measured_on}." * bool(s.measured_on)]
+    score = _metric(name, s.score, s.score_interval, " ".join(filter(None, more)))
     which = f"The rare class is “{s.rare_class}”."
     rare = _metric("average precision", s.average_precision, s.average_precision_interval, which)
     rare += _metric("recall", s.recall, s.recall_interval)

@@ -28,6 +28,7 @@ class Status:
 
     model: str | None = None  # whose figures these are, if not the default's: "trees", or an estimator's class
     measured_on: str | None = None  # the rows that they describe, if not simply new ones, such as "later rows by day"
+    tested: int = 0  # rows of the test table, if the model's scores are measured there
     positive_class: str | None = None  # the class that `score` is about, if it is about one
 
     baseline: float | None = None  # the accuracy of always answering the commonest class

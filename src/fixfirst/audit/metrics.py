@@ -53,7 +53,7 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
 def _macro(top: Floats, bottom: Floats) -> Floats:
     """The mean ratio over the classes that occur."""
     occurs = bottom > 0.25  # of a row: no step of the gradient crosses it from zero
-    return _ratio((_ratio(top, bottom) * occurs).sum(axis=-1), occurs.sum(axis=-1))
+    return _ratio((_ratio(top, bottom) * occurs).sum(axis=-1), occurs.sum(axis=-1, dtype=float))
 
 
 def _chosen(predicted: Floats, classes: int) -> Ints:

@@ -34,8 +34,8 @@ def _add_patterns(parser: argparse.ArgumentParser) -> None:
 def status(args: Args) -> None:
     """Show the model's quality, and whether to stop.
 
-    The figures come from the rows that were drawn by lot, and describe new, clean
-    rows. The ranges are 95% intervals.
+    The figures come from the rows that were drawn by lot, or from the test table,
+    and describe new, clean rows. The ranges are 95% intervals.
     """
     from fixfirst.journal import saved_status
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fixfirst.loop import Loop, Receipt
 
 _SETTINGS = ("target", "task", "id", "ignore", "check", "rules", "model", "seed")
+_QUESTION = ("groups", "time", "test", "metric", "embeddings")
 _NAMES_SHOWN = 20
 
 
@@ -63,7 +64,13 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--ignore", action="append", metavar="COLUMN", help="keep a column out of the model; repeatable")
     add("--check", action="append", metavar="COLUMN", help="a column you can verify (default: all); repeatable")
     add("--task", choices=("classification", "regression"), help="default: inferred from the target")
-    add("--model", choices=("logistic", "svm", "linear"), help="default: logistic, or linear for regression")
+    add("--model", choices=("logistic", "svm", "linear", "trees"), help="default: logistic, or linear for regression")
+    add("--groups", metavar="COLUMN", help="score the model on new groups, such as customers")
+    add("--no-groups", dest="groups", action="store_const", const=False, help="new rows are of the same entities")
+    add("--time", metavar="COLUMN", help="score the model on later rows")
+    add("--test", type=Path, metavar="FILE", help="a clean table to score the model on")
+    add("--metric", metavar="NAME", help="such as roc_auc, f1 or mae (default: accuracy, or r2)")
+    add("--embeddings", nargs="?", const=True, metavar="MODEL", help="embed texts, by a hub's model or a folder's")
     add("--strategy", choices=strategies.NAMES, metavar="NAME", help=f"{', '.join(strategies.NAMES)}")
     add("--set", action="append", metavar="NAME=VALUE", help="a parameter of the strategy, as step=0.5; repeatable")
     add("--seed", type=whole_number(0), metavar="N", help="default: 0")
@@ -112,9 +119,8 @@ def review(args: Args) -> None:
     from fixfirst.journal.store import FILE, Journal
 
     folder = Path(args.table)
-    options = given(args, *_SETTINGS, "dir", "old_dir", "role", "strategy", "set", "dayfirst", "decimal") | reading(
-        args
-    )
+    options = given(args, *_SETTINGS, *_QUESTION, "dir", "old_dir", "role", "strategy", "set", "dayfirst", "decimal")
+    options |= reading(args)
     if not options and not folder.exists() and folder.suffix in ("", ".fixfirst") and "://" not in args.table:
         Journal.open(folder)  # a work folder was meant, and this says that there is none
     if not (folder / FILE).exists():
@@ -141,7 +147,7 @@ def _begin(args: Args) -> tuple[Loop, Receipt | None]:
         name = args.strategy or ("tidying" if args.target is None else "learned")
         loop = Loop(
             args.table,
-            **given(args, *_SETTINGS),
+            **given(args, *_SETTINGS, *_QUESTION),
             roles=dict(args.role or ()),
             strategy=strategies.from_text(name, args.set) if args.set else name,
             engine=args.scheduler,

@@ -1,6 +1,6 @@
 """Fitting a user's own estimator, whether or not it reads raw columns and takes weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from fixfirst.arrays import Ints, lottery
 from fixfirst.errors import WorkError
 from fixfirst.estimators.frames import Presentation, as_array
 from fixfirst.models.encoder import Encoder
+from fixfirst.models.features import Dense, vectors
+from fixfirst.models.terms import Term
 from fixfirst.tables.schema import ROW, WEIGHT, Block
 
 DENSE_CELLS = 50_000_000  # 400 MB; a larger design stays sparse if the estimator allows
@@ -38,16 +40,19 @@ class Encoded:
         return sparse.hstack([sparse.csr_array(design.dense[:, 1:]), design.sparse], format="csr")
 
 
-def fit_foreign(estimator: Any, versions: Block, presentation: Presentation, seed: int) -> tuple[Any, Any]:
+def fit_foreign(
+    estimator: Any, versions: Block, presentation: Presentation, seed: int, terms: Sequence[Term] = ()
+) -> tuple[Any, Any]:
     """A fitted copy of the estimator, and the function from a block to what it reads.
 
     Nothing declares whether an estimator can read text. One built from others, such as a Pipeline, usually does its
-    own encoding, and is offered the raw columns first; a bare one is offered numbers first.
+    own encoding, and is offered the raw columns first; a bare one is offered numbers first. Where the user has
+    chosen encodings, which are among the `terms`, it is offered only numbers.
     """
     weighting = _weight_parameter(estimator)
     versions, y = presentation.labelled(versions)
     presentation = presentation.settled(versions)
-    encoder = Encoder.fit(versions, presentation.schema, versions[WEIGHT].to_numpy())
+    encoder = Encoder.fit(versions, presentation.schema, versions[WEIGHT].to_numpy(), shared=terms)
     if weighting is None:
         drawn = resampled(versions, seed)
         versions, y = versions[drawn], y[drawn]
@@ -55,12 +60,14 @@ def fit_foreign(estimator: Any, versions: Block, presentation: Presentation, see
     large = versions.height * len(encoder.names) > DENSE_CELLS
     readers: list[Callable[[Block], Any]]
     readers = [Encoded(encoder, large and estimator.__sklearn_tags__().input_tags.sparse), presentation.features]
-    if any(hasattr(part, "fit") for part in estimator.get_params().values()):
+    if any(isinstance(term, Dense) and term.transform is not vectors for term in terms):
+        del readers[1]
+    elif any(hasattr(part, "fit") for part in estimator.get_params().values()):
         readers.reverse()
     errors = []
     for reader in readers:
         try:
-            return _seeded(estimator, seed).fit(reader(versions), as_array(y), **parameters), reader
+            return seeded(estimator, seed).fit(reader(versions), as_array(y), **parameters), reader
         except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
             errors.append(error)
     cause = " ".join(str(errors[0]).split())
@@ -100,7 +107,7 @@ def _weight_parameter(estimator: Any) -> str | None:
     return inner and f"{step}__{inner}"
 
 
-def _seeded(estimator: Any, seed: int) -> Any:
+def seeded(estimator: Any, seed: int) -> Any:
     """A copy whose open random states follow the loop's seed, so that the same answers give the same model."""
     unset = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
     return clone(estimator).set_params(**dict.fromkeys(unset, seed % 2**32))

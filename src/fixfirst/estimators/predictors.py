@@ -11,11 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from fixfirst.arrays import Floats
+from fixfirst.audit.folds import Split
 from fixfirst.errors import TableError
 from fixfirst.estimators.foreign import fit_foreign
 from fixfirst.estimators.frames import Presentation, as_array
 from fixfirst.estimators.inputs import as_table, is_table
+from fixfirst.estimators.training import Trainer
 from fixfirst.models.linear import LinearModel
+from fixfirst.models.terms import Term
 from fixfirst.tables.cells import text_cells
 from fixfirst.tables.frames import as_block
 from fixfirst.tables.roles import infer_schema
@@ -28,16 +31,20 @@ LABEL = ANSWER  # the name of y among the columns of X, none of which can be cal
 class _Predictor(BaseEstimator):  # type: ignore[misc]
     """A loop hands one out fitted. `fit` starts afresh on the rows that it is given, and takes them as clean.
 
-    `model` names a linear model, or is any estimator. `columns` says how to read the features; by default their roles
-    are inferred. Once fitted, it has either `linear_` or `estimator_`.
+    `model` names a linear model or "trees", or is any estimator. `columns` says how to read the features; by default
+    their roles are inferred. `terms` are a loop's fitted transformers and embeddings. Once fitted, it has `linear_`,
+    `trees_` or `estimator_`.
     """
 
     _task: ClassVar[Task]
 
-    def __init__(self, model: Any = None, columns: tuple[Column, ...] | None = None, seed: int = 0) -> None:
+    def __init__(
+        self, model: Any = None, columns: tuple[Column, ...] | None = None, seed: int = 0, terms: tuple[Term, ...] = ()
+    ) -> None:
         self.model = model
         self.columns = columns
         self.seed = seed
+        self.terms = terms
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.model is None else repr(self.model)})"
@@ -58,10 +65,11 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
         presentation = replace(
             Presentation.of(source, schema), dtypes=pl.Schema({**source.dtypes, LABEL: labels.dtype})
         )
-        if self._foreign:
-            return self._adopt_foreign(versions, presentation)
+        if self._foreign or self.model == "trees":
+            return self._adopt_trained(Trainer(self.model, presentation, Split(), self.seed), versions)
         loss = self.model or ("linear" if target.numeric else "logistic")
-        return self._adopt_linear(LinearModel.fit(versions, schema, loss, versions[WEIGHT].to_numpy()), presentation)
+        linear = LinearModel.fit(versions, schema, loss, versions[WEIGHT].to_numpy(), self.terms)
+        return self._adopt_linear(linear, presentation)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,14 +87,21 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
 
     def _adopt_linear(self, linear: LinearModel, presentation: Presentation) -> Self:
         self.linear_ = linear
+        return self._naming(linear.encoder.classes, presentation)
+
+    def _naming(self, names: tuple[str, ...], presentation: Presentation) -> Self:
         if self._task == "classification":
-            classes = as_array(presentation.labels(pl.Series(linear.encoder.classes, dtype=pl.String)))
+            classes = as_array(presentation.labels(pl.Series(names, dtype=pl.String)))
             self._order = np.argsort(classes)  # as text, 10 comes before 2
             self.classes_ = classes[self._order]
-        return self._reading(linear.encoder.schema)
+        return self._reading(presentation.schema)
 
-    def _adopt_foreign(self, versions: Block, presentation: Presentation) -> Self:
-        self.estimator_, self._reader = fit_foreign(self.model, versions, presentation, self.seed)
+    def _adopt_trained(self, trainer: Trainer, versions: Block) -> Self:
+        presentation = trainer.presentation
+        if not self._foreign:
+            self.trees_ = trainer.trees(versions, self.terms)
+            return self._naming(self.trees_.classes, presentation)
+        self.estimator_, self._reader = fit_foreign(self.model, versions, presentation, self.seed, self.terms)
         if self._task == "classification":
             self.classes_ = self.estimator_.classes_
         return self._reading(presentation.schema)
@@ -111,7 +126,7 @@ class _Predictor(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Floats:
         block = self._block(X)
-        return self.linear_.predict(block)
+        return (self.trees_ if self.model == "trees" else self.linear_).predict(block)
 
 
 def _offers(method: str) -> Any:
@@ -136,7 +151,7 @@ class Classifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         if self._foreign:
             return self._delegated("decision_function", X)
         block = self._block(X)
-        scores = self.linear_.scores(block)
+        scores = (self.trees_ if self.model == "trees" else self.linear_).scores(block)
         return scores[:, self._order] if scores.shape[1] > 1 else scores[:, 0] * (1 if self._order[0] == 0 else -1)
 
 
@@ -147,16 +162,16 @@ class Regressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         return self._delegated("predict", X) if self._foreign else self._outputs(X)[:, 0]
 
 
-def from_linear(linear: LinearModel, presentation: Presentation) -> Any:
-    return _unfitted(linear.kind, presentation.schema, 0)._adopt_linear(linear, presentation)
+def from_linear(linear: LinearModel, presentation: Presentation, terms: tuple[Term, ...] = ()) -> Any:
+    return _unfitted(linear.kind, presentation.schema, 0, terms)._adopt_linear(linear, presentation)
 
 
-def from_estimator(estimator: Any, versions: Block, presentation: Presentation, seed: int) -> Any:
-    return _unfitted(estimator, presentation.schema, seed)._adopt_foreign(versions, presentation)
+def from_trainer(trainer: Trainer, versions: Block, terms: tuple[Term, ...]) -> Any:
+    return _unfitted(trainer.model, trainer.presentation.schema, trainer.seed, terms)._adopt_trained(trainer, versions)
 
 
-def _unfitted(model: Any, schema: Schema, seed: int) -> _Predictor:
-    return (Classifier if schema.task == "classification" else Regressor)(model, tuple(schema.features), seed)
+def _unfitted(model: Any, schema: Schema, seed: int, terms: tuple[Term, ...]) -> _Predictor:
+    return (Classifier if schema.task == "classification" else Regressor)(model, tuple(schema.features), seed, terms)
 
 
 def _inferred(source: Source, *, named: bool) -> tuple[Column, ...]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import softmax
 
 from fixfirst.arrays import Floats
 from fixfirst.audit.folds import Split
 from fixfirst.estimators.frames import Presentation, as_array
+from fixfirst.inference.logit import softmax
 from fixfirst.models.terms import Term
 from fixfirst.models.trees import TreeModel
 from fixfirst.strategies.base import Fitted
@@ -19,16 +19,15 @@ from fixfirst.tables.schema import Block
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    model: Any  # "trees", an estimator, or None if it was not given again
+    model: Any  # "trees", or an estimator
     presentation: Presentation
     split: Split
     seed: int
-    absent: str | None = None
 
     @property
     def gives_probabilities(self) -> bool:
         regression = self.presentation.schema.task == "regression"
-        return regression or self.model is None or isinstance(self.model, str) or hasattr(self.model, "predict_proba")
+        return regression or isinstance(self.model, str) or hasattr(self.model, "predict_proba")
 
     def fit(self, versions: Block, terms: Sequence[Term]) -> Fitted:
         presentation = self.presentation
@@ -79,7 +78,7 @@ class _Foreign:
             ranks = estimator.predict_proba(x)
         elif hasattr(estimator, "decision_function"):
             scores = estimator.decision_function(x).reshape(block.height, -1)
-            ranks = softmax(np.arcsinh(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores), axis=1)
+            ranks = softmax(np.arcsinh(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores))
         else:
             return np.hstack([chosen, chosen])
         return np.hstack([ranks @ (np.asarray(estimator.classes_)[:, None] == self.labels), chosen])

@@ -1,7 +1,8 @@
 """A user's own encodings of columns: `features={"notes": transformer}`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import polars as pl
 from scipy import sparse
 
 from fixfirst.errors import WorkError
-from fixfirst.models.features import Matrix, fit_term, meanings
+from fixfirst.estimators.embeddings import Embedder
+from fixfirst.models.features import Embedded, Matrix, fit_term, meanings
 from fixfirst.models.terms import Term
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Block, Column, Schema
@@ -44,12 +46,16 @@ class Transformer:
 
 def own_terms(features: Mapping[str, Any], sample: Block, schema: Schema, seed: int, *, pandas: bool) -> list[Term]:
     """Each transformer is fitted once, on the sample's filled cells and without the target."""
-    values, terms = Values.of(sample, [schema[name] for name in features]), list[Term]()
-    for name, given in features.items():
-        if not hasattr(given, "transform") and (isinstance(given, type) or not callable(given)):
-            raise WorkError(f"The features of {name!r} need a scikit-learn transformer or a function, not {given!r}.")
-        terms.append(_term(schema[name], Transformer(given, pandas), values, seed))
-    return terms
+    values = Values.of(sample, [schema[name] for name in features])
+    return [_term(schema[name], Transformer(features[name], pandas), values, seed) for name in sorted(features)]
+
+
+def embedded_terms(model: str | None, texts: Sequence[Column], sample: Block, cache: Path | None) -> list[Term]:
+    """The sentence embeddings of these columns, if a `model` is named."""
+    if model is None:
+        return []
+    values = Values.of(sample, texts)
+    return [fit_term(column, Embedder(model, cache), values, Embedded) for column in texts]
 
 
 def _term(column: Column, transformer: Transformer, values: Values, seed: int) -> Term:

@@ -2,9 +2,12 @@
 
 import json
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.errors import FixfirstError, WorkError
@@ -12,6 +15,7 @@ from fixfirst.journal import Journal
 from fixfirst.journal.store import FILE
 from fixfirst.loop.job import Job
 from fixfirst.loop.settings import Settings
+from fixfirst.loop.testing import digest
 from fixfirst.tables import store
 from fixfirst.tables.addresses import Address, is_database
 from fixfirst.tables.cells import text_cells
@@ -19,11 +23,13 @@ from fixfirst.tables.dates import SERIAL
 from fixfirst.tables.durations import SECONDS
 from fixfirst.tables.locations import PathLike, located, overlaps
 from fixfirst.tables.roles import with_spellings
-from fixfirst.tables.schema import Column
+from fixfirst.tables.schema import Block, Column
 from fixfirst.tables.source import Source
 
 INPUT = "input"
 CALLS = "calls.sqlite"  # the record of a language model's paid calls
+TEST = Path(INPUT, "test.parquet")
+EMBEDDINGS = "embeddings.sqlite"  # a cache
 
 
 def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
@@ -47,6 +53,8 @@ def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
     def keep_table() -> None:
         (folder / INPUT).mkdir(exist_ok=True)
         job.source.save(folder / INPUT)
+        if job.test is not None:
+            job.test.write_parquet(folder / TEST)
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,6 +63,7 @@ def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
     except OSError as error:
         raise WorkError(f"Cannot keep work in {folder}: {error.strerror or error}. Name another folder.") from error
     old, new = journal.settings(), json.loads(json.dumps(stored))
+    job.cache = folder / EMBEDDINGS
     if old == new:
         return job, journal
     begun = resume(folder, engine)[0]
@@ -65,7 +74,7 @@ def begin(job: Job, folder: Path | None, engine: Any) -> tuple[Job, Journal]:
             f"with it by `fixfirst review {shlex.quote(str(folder))}` or Loop.open({str(folder)!r}), or name a new "
             "folder (--dir)."
         )
-    return begun, journal
+    return begun.given(job.code), journal
 
 
 def read(folder: Path) -> tuple[Journal, Settings, str | None, str]:
@@ -93,11 +102,20 @@ def resume(folder: Path, engine: Any) -> tuple[Job, Journal]:
             f"The table in {folder / INPUT} is not the one that was reviewed, so the answers would land on other "
             "rows. Restore the folder from a copy, or carry the answers to a new folder with `start --from`."
         )
-    job = Job(source, settings, rules)
+    job = Job(source, settings, rules, test=_test(folder, settings), cache=folder / EMBEDDINGS)
     if source.origin.version == 1:  # whose settings have no spellings
         columns = with_spellings({column.name: column for column in job.schema.columns}, job.sample)
         job.settings = replace(settings, schema=replace(job.schema, columns=tuple(columns.values())))
     return job, journal
+
+
+def _test(folder: Path, settings: Settings) -> Block | None:
+    if settings.test is None:
+        return None
+    with suppress(OSError, pl.exceptions.PolarsError):
+        if digest(test := pl.read_parquet(folder / TEST, glob=False)) == settings.test:
+            return test
+    raise WorkError(f"The test table {folder / TEST} is missing or has changed. Restore the folder from a copy.")
 
 
 def protect(folder: Path | None, path: PathLike) -> None:
@@ -105,7 +123,7 @@ def protect(folder: Path | None, path: PathLike) -> None:
     output = Address.of(path).place if is_database(path) else located(path)
     others = [parent for parent in Path(output).parents if (parent / FILE).is_file()]
     for work in filter(None, (folder, *others)):
-        if any(overlaps(output, located(work / own)) for own in (FILE, INPUT, CALLS)):
+        if any(overlaps(output, located(work / own)) for own in (FILE, INPUT, CALLS, EMBEDDINGS)):
             raise WorkError(f"{path} is part of the saved work in {work}. Choose another name.")
 
 
@@ -121,8 +139,8 @@ def _difference(old: Job, new: Job, same_rules: bool, folder: Path) -> str | Non
     before, now = old.settings.to_json(), new.settings.to_json()
     if old.schema.names != new.schema.names and len(old.settings.check) == len(old.schema.names):
         before["check"] = tuple(new.schema.names)
-    differing = [name for name, value in now.items() if name != "schema" and before[name] != value]
-    words = {"loss": "model", "estimator": "model"}
+    differing = [k for k in now | before if k not in ("schema", "channels") and before.get(k) != now.get(k)]
+    words = {"loss": "model", "estimator": "model", "trees": "model", "ungrouped": "groups"}
     return f"other settings ({words.get(differing[0], differing[0])})" if differing else None
 
 

@@ -1,20 +1,31 @@
 """The table, the settings and the rules, put together. Nothing here changes; each piece is made when needed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
+from fixfirst.audit.entities import repeated_entity
+from fixfirst.audit.folds import Split
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.engines.local import BlockEngine, SourceEngine, unchanged
 from fixfirst.errors import WorkError
+from fixfirst.estimators.frames import Presentation
+from fixfirst.estimators.training import Trainer
+from fixfirst.estimators.transformers import embedded_terms, own_terms
+from fixfirst.loop.code import Code, feature_columns, give_again
+from fixfirst.loop.question import check_split, column_for
 from fixfirst.loop.settings import Settings, whole_number
-from fixfirst.strategies.base import Work
+from fixfirst.loop.testing import digest, read_test
+from fixfirst.models.terms import Term
+from fixfirst.strategies.base import Strategy, Work
+from fixfirst.tables.names import find_name, listed
 from fixfirst.tables.patches import Patches, no_patches, patched
 from fixfirst.tables.roles import infer_schema
 from fixfirst.tables.schema import ROW, Block, Schema
@@ -41,11 +52,26 @@ def through_rules(cleaner: Cleaner | None, block: Block) -> Block:
     return patched(block, rule_patches(cleaner, block))
 
 
+def _implied_roles(schema: Schema, columns: dict[str, Any], groups: Any, features: Any) -> dict[str, str] | None:
+    """A group's name says nothing of new groups; a column with a transformer is a feature. Given roles stand."""
+    transformed = feature_columns(features, schema.names).values()
+    implied = {name: "text" for name in transformed if schema[name].role == "id" and not schema[name].numeric}
+    name = column_for("groups", groups, schema.names, schema.target)
+    if name is not None and schema[name] in schema.features:
+        implied[name] = "id"
+    if not implied:
+        return None
+    return implied | {find_name(k, schema.names, "give a role"): role for k, role in (columns["roles"] or {}).items()}
+
+
 @dataclass(eq=False)
 class Job:
     source: Source
     settings: Settings
     rules: Rules | None
+    code: Code = field(default_factory=Code)
+    test: Block | None = None
+    cache: Path | None = None  # of sentence embeddings
 
     @classmethod
     def plan(
@@ -57,6 +83,9 @@ class Job:
         engine: Any,
         *,
         seed: int,
+        test: Any,
+        features: Any,
+        channels: Any,
         **choices: Any,
     ) -> Job:
         """Whatever is wrong with the table, the rules or the settings is found here, before anything is saved."""
@@ -75,10 +104,74 @@ class Job:
         sample = draw_sample(source, seed)
         parsing.setdefault("decimal", source.origin.layout.decimal)
         schema = infer_schema(sample, **columns, **parsing)
-        job = cls(source, Settings.choose(schema, id=columns["id"], seed=seed, **choices), rules)
+        if roles := _implied_roles(schema, columns, choices["groups"], features):
+            schema = infer_schema(sample, **columns | {"roles": roles}, **parsing)
+        model, strategy = choices["model"], choices["strategy"]
+        code = Code.given(schema, model=model, features=features, channels=channels, strategy=strategy)
+        job = cls(source, Settings.choose(schema, code, id=columns["id"], seed=seed, **choices), rules, code)
         job.sample = sample
         job.ruled_sample = through_rules(job.cleaner, sample)  # now, so that rules that cannot run are refused now
+        if job.settings.groups or job.settings.time:
+            check_split(job.split, job.ruled_sample)
+        if test is not None:
+            job.test = read_test(test, schema, job.ruled_sample, job.settings.groups, job.settings.id)
+            job.settings = replace(job.settings, test=digest(job.test))
+        if job.settings.embeddings is not None:
+            from fixfirst.estimators.embeddings import network
+
+            network(job.settings.embeddings)
+        _ = job.own_terms  # a transformer that fails is refused now
         return job
+
+    def given(self, code: Code) -> Job:
+        """With the user's code. An estimator serves in place of the model that the work was begun with."""
+        self.code = code
+        if code.estimator is not None:
+            self.settings = replace(self.settings, estimator=type(code.estimator).__name__, trees=False)
+        return self
+
+    @property
+    def lacking(self) -> str | None:
+        """What the model needs, and was not given again."""
+        settings = self.settings
+        if settings.estimator is not None and self.code.estimator is None:
+            return give_again(settings.estimator, f"model={settings.estimator}()")
+        if settings.features and not self.code.features:
+            return give_again(f"transformer for {listed(settings.features)}", "features={...}")
+        return None
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.code.strategy or self.settings.strategy  # type: ignore[return-value]
+
+    @cached_property
+    def split(self) -> Split:
+        settings, schema = self.settings, self.schema
+        groups, time = (None if name is None else schema[name] for name in (settings.groups, settings.time))
+        if groups or time or settings.ungrouped or settings.is_paper or schema.target is None:
+            return Split(groups, time)
+        entity = repeated_entity(self.ruled_sample, schema)
+        return Split(entity, inferred=entity is not None)
+
+    @cached_property
+    def own_terms(self) -> list[Term]:
+        pandas = self.source.pandas is not None
+        return own_terms(self.code.features, self.ruled_sample, self.schema, self.settings.seed, pandas=pandas)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The encodings that the user chose."""
+        settings = self.settings
+        texts = [c for c in self.schema.features if c.role == "text" and c.name not in settings.features]
+        return *self.own_terms, *embedded_terms(settings.embeddings, texts, self.ruled_sample, self.cache)
+
+    @cached_property
+    def trainer(self) -> Trainer | None:
+        """None for the default model."""
+        model = self.settings.model if self.settings.trees else self.code.estimator
+        if model is None or self.lacking:
+            return None
+        return Trainer(model, Presentation.of(self.source, self.schema), self.split, self.settings.seed)
 
     @property
     def schema(self) -> Schema:
@@ -123,7 +216,8 @@ class Job:
         sample = self.ruled_sample if settings.strategy.rules_first else self.sample
         small = sample.height == self.source.height
         engine = BlockEngine(sample) if small else SourceEngine(self.source, self.prepare)
-        return Work(self.schema, engine, sample, self.cleaner, settings.loss, settings.check, settings.seed)
+        question = self.code.channels, self.terms, self.split, settings.metric, self.trainer
+        return Work(self.schema, engine, sample, self.cleaner, settings.loss, settings.check, settings.seed, *question)
 
     def values(self, column: str) -> pl.Series:
         """The texts that a column holds in the sample, once the rules have been through it; the commonest first."""

@@ -15,11 +15,11 @@ from fixfirst.errors import WorkError
 from fixfirst.journal import Checkpoint, Journal
 from fixfirst.journal.events import Drawn
 from fixfirst.journal.state import State
+from fixfirst.loop.describing import described
 from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.ledgers import Ledgers
 from fixfirst.loop.threads import one_blas_thread
-from fixfirst.status import Status
 from fixfirst.strategies.base import Learner, Lesson
 
 
@@ -30,6 +30,7 @@ class Learning:
         self._job, self._desk, self._journal = job, desk, journal
         self._lock = threading.RLock()
         self._latest: tuple[int, Lesson] | None = None
+        self._unsaved: dict[int, Checkpoint] = {}
 
     @contextmanager
     def lesson(self, state: State) -> Iterator[Lesson]:
@@ -58,10 +59,12 @@ class Learning:
                 return draw.rows
 
     def checkpoint(self, state: State) -> Checkpoint:
-        if (checkpoint := self._journal.checkpoint(state.taught)) is None:
+        """What rests on the user's code is not saved, since nothing would tell that the code has changed."""
+        saved = not self._job.code
+        if (checkpoint := (self._journal.checkpoint if saved else self._unsaved.get)(state.taught)) is None:
             with self.lesson(state) as lesson:
-                checkpoint = Checkpoint(self._described(lesson.status()), self._coefficients(lesson))
-            self._journal.keep(state.taught, checkpoint)
+                checkpoint = Checkpoint(described(self._job, lesson), self._coefficients(lesson))
+            (self._journal.keep if saved else self._unsaved.__setitem__)(state.taught, checkpoint)
         return replace(checkpoint, status=state.counted(checkpoint.status))
 
     def _stored(self, draw: Draw) -> bool:
@@ -72,21 +75,18 @@ class Learning:
 
         return self._journal.append(decide) is not None
 
-    def _described(self, status: Status) -> Status:
-        settings, reason = self._job.settings, status.reason
-        if settings.estimator is not None:
-            reason += f" The figures are those of the linear model that chooses rows, not of the {settings.estimator}."
-        return replace(status, reason=reason, rows=self._job.source.height, unaudited=settings.unaudited)
-
     def _coefficients(self, lesson: Lesson) -> dict[str, float]:
+        job = self._job
+        if job.schema.target is None or ((job.trainer or job.lacking) and not job.settings.is_paper):
+            return {}
         try:
-            return {} if self._job.schema.target is None else _by_name(lesson)
+            return _by_name(lesson)
         except WorkError:  # the answers leave nothing to train on, which the status says
             return {}
 
     @cached_property
     def _learner(self) -> Learner:
-        return self._job.settings.strategy.start(self._job.work)
+        return self._job.strategy.start(self._job.work)
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:

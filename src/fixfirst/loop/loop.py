@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import polars as pl
 
@@ -20,12 +20,13 @@ from fixfirst.loop import folder
 from fixfirst.loop.accounting import account, favoured_class
 from fixfirst.loop.applying import Applied, DriftWarning
 from fixfirst.loop.arrivals import Baseline
+from fixfirst.loop.code import Code
 from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.repairs import list_changes
 from fixfirst.loop.results import Results
 from fixfirst.loop.reviewing import Reviewing
-from fixfirst.loop.settings import loss_for, names, own_estimator
+from fixfirst.loop.settings import names
 from fixfirst.loop.succession import begin_after, earlier_work
 from fixfirst.patterns import Pattern
 from fixfirst.proposals import DEFAULT_CONFIDENCE
@@ -39,6 +40,7 @@ from fixfirst.tables.spreadsheets import write_changes
 from fixfirst.tables.write import atomic, check_page
 
 if TYPE_CHECKING:
+    from fixfirst.channels import Channel
     from fixfirst.estimators.repairer import Repairer
     from fixfirst.report import Report
     from fixfirst.rules import Rules
@@ -72,20 +74,47 @@ class Loop(Reviewing):
         engine: Any = None,
         dir: Location | None = None,
         read: Mapping[str, Any] | None = None,
+        groups: str | Literal[False] | None = None,
+        time: str | None = None,
+        test: Any = None,
+        metric: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        embeddings: bool | Location | None = None,
+        channels: Iterable[Channel] = (),
     ) -> None:
         columns = {"target": target, "task": task, "id": id, "ignore": names(ignore), "roles": roles}
-        job = Job.plan(data, read or {}, columns, rules, engine, check=check, strategy=strategy, model=model, seed=seed)
+        code = {"model": model, "features": features, "channels": channels, "strategy": strategy}
+        question = {"groups": groups, "time": time, "test": test, "metric": metric, "embeddings": embeddings}
+        job = Job.plan(data, read or {}, columns, rules, engine, check=check, seed=seed, **code, **question)
         self._attach(*folder.begin(job, None if dir is None else Path(dir), engine))
-        self._estimator = own_estimator(model)
 
     @classmethod
-    def open(cls, dir: Location, *, model: Any = None, engine: Any = None) -> Loop:
-        """Resume the work in a folder. A folder holds no code, so your own estimator and a cluster are given again."""
+    def open(
+        cls,
+        dir: Location,
+        *,
+        model: Any = None,
+        engine: Any = None,
+        features: Mapping[str, Any] | None = None,
+        channels: Iterable[Channel] = (),
+        strategy: Any = None,
+    ) -> Loop:
+        """Resume the work in a folder.
+
+        Parameters
+        ----------
+        dir : path
+            The work folder.
+        model, features, channels, strategy
+            Your own estimator, transformers, channels and strategy. A folder holds no code, so they are given again.
+        engine
+            A Dask client or a scheduler's address.
+        """
+        job, journal = folder.resume(Path(dir), engine)
+        code = Code.given(job.schema, model=model, features=features, channels=channels, strategy=strategy)
+        job.settings.check_code(code, model, strategy)
         loop = cls.__new__(cls)
-        loop._attach(*folder.resume(Path(dir), engine))
-        if loss_for(loop.schema, model) != loop._job.settings.loss and isinstance(model, str):
-            raise WorkError(f"The work in {dir} uses the model {loop._job.settings.loss!r}. Leave the model out.")
-        loop._estimator = own_estimator(model)
+        loop._attach(job.given(code), journal)
         return loop
 
     def __repr__(self) -> str:
@@ -318,7 +347,13 @@ class Loop(Reviewing):
         """Work on a table that this work has repaired, whose first batch is the given rows."""
         settings, own = self._job.settings, matching(self.schema.names, source.names)
         target = own.get(str(self.schema.target))
-        model = None if target is None else settings.loss if self._estimator is None else self._estimator
+        code, question = self._job.code, dict[str, Any]()
+        given: dict[str, Any] = {"channels": code.channels}
+        if target is not None:
+            given["model"] = settings.model if code.estimator is None else code.estimator
+            given["features"] = {own[name]: each for name, each in code.features.items() if name in own}
+            question = {"metric": settings.metric, "embeddings": settings.embeddings}
+            question["groups"] = False if settings.ungrouped else own.get(str(settings.groups))
         dayfirst = next((column.dayfirst for column in self.schema.columns if column.dayfirst is not None), None)
 
         def begin(folder: Path) -> None:
@@ -326,25 +361,27 @@ class Loop(Reviewing):
                 source,
                 target,
                 task=target and self.schema.task,
-                model=model,
                 check=[own[name] for name in settings.check if name in own] if settings.unaudited else None,
                 id=own.get(str(settings.id)),
                 roles={name: self.schema[old].role for old, name in own.items()},
                 seed=settings.seed,
                 dir=folder,
                 read={"dayfirst": dayfirst},
+                **given,
+                **question,
             )
             first = Drawn(rows.tolist(), [False] * len(rows), [1.0] * len(rows))
             loop._journal.append(lambda state: first if len(rows) and not state.position else None)
 
         self.protect(dir)
         begin_after(self._job, self._journal, Path(dir), begin)
-        return Loop.open(dir, model=model)
+        return Loop.open(dir, **given)
 
     @cached_property
     def _earlier(self) -> Loop | None:
         """The work whose repairs this one's table began with."""
-        return None if (dir := earlier_work(self.dir)) is None else Loop.open(dir)
+        dir = earlier_work(self.dir)
+        return None if dir is None else Loop.open(dir, channels=self._job.code.channels)
 
     @cached_property
     def _dropping(self) -> Dropping:
@@ -357,16 +394,11 @@ class Loop(Reviewing):
         results = self._results()
         return list_changes(self._job, results.repairs(confidence), results.dropped(confidence))
 
-    def _fitted(self, fit: Callable[[Results, Any], Any]) -> Any:
-        if (kind := self._job.settings.estimator) is not None and self._estimator is None:
-            raise WorkError(
-                f"This work was begun with your own {kind}, and a folder holds no code. Give it again, as in "
-                f"Loop.open(dir, model={kind}())."
-            )
+    def _fitted(self, fit: Callable[[Results], Any]) -> Any:
         results = self._results()
         position, fitted = self._fits.get(fit, (None, None))
         if position != results.state.taught:
-            self._fits[fit] = _, fitted = results.state.taught, fit(results, self._estimator)
+            self._fits[fit] = _, fitted = results.state.taught, fit(results)
         return fitted
 
     def _key(self, pattern: Pattern | str) -> str:

@@ -16,11 +16,11 @@ from fixfirst.loop.dropping import Dropping
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
 from fixfirst.loop.repairs import CELL, Repairs, answer_patches
+from fixfirst.loop.versions import versions_of
 from fixfirst.patterns import Pattern
 from fixfirst.proposals import DEFAULT_CONFIDENCE, Proposals
 from fixfirst.tables.patches import Patches, no_patches, patched
-from fixfirst.tables.schema import ROW, WEIGHT, Block, Schema
-from fixfirst.training.imputation import merged
+from fixfirst.tables.schema import Block, Schema
 
 if TYPE_CHECKING:
     from fixfirst.estimators.repairer import Repairer
@@ -93,27 +93,14 @@ class Results:
         self._need_target()
         return self._presentation().training_set(self._versions(whole=True))
 
-    def model(self, estimator: Any) -> Any:
-        self._need_target()
-        if estimator is not None:
-            return self._own(estimator, self._versions(whole=not self.job.on_cluster))
-        from fixfirst.estimators.predictors import from_linear
+    def model(self) -> Any:
+        return self._predictor(None)
 
-        with self.learning.lesson(self.state) as lesson:
-            return from_linear(lesson.model(), self._presentation())
-
-    def pipeline(self, estimator: Any) -> Any:
+    def pipeline(self) -> Any:
         self._need_target()
         from sklearn.pipeline import Pipeline
 
-        from fixfirst.estimators.predictors import from_linear
-
-        repair = partial(_repaired, self._for_new_rows())
-        if estimator is None:
-            with self.learning.lesson(self.state) as lesson:
-                model = from_linear(lesson.arrivals_model(repair), self._presentation())
-        else:
-            model = self._own(estimator, self._versions(whole=not self.job.on_cluster, arriving=repair))
+        model = self._predictor(partial(_repaired, self._for_new_rows()))
         return Pipeline([("repair", self.repairer()), ("model", model)])
 
     def repairer(self) -> Repairer:
@@ -134,17 +121,24 @@ class Results:
             accepted &= set(proposer(job.ruled_sample)["pattern"].unique())
         return Repairs(job.schema, cleaner, None, proposer, accepted, DEFAULT_CONFIDENCE, no_patches())
 
-    def _versions(self, *, whole: bool, arriving: Callable[[Block], Block] | None = None) -> Block:
-        """The rows to train on: from the whole table, or from the sample."""
+    def _versions(self, *, whole: bool = False, arriving: Callable[[Block], Block] | None = None) -> Block:
         with self.learning.lesson(self.state) as lesson:
-            versions = _Versions(self.job.prepare, lesson.versioner(), arriving, str(self.job.schema.target))
-        blocks = self.job.loaded.fold(_apply, versions) if whole else [versions(self.job.sample)]
-        return pl.concat(blocks).sort(ROW, maintain_order=True)
+            versioner = lesson.versioner()
+        return versions_of(self.job, versioner, whole=whole, arriving=arriving)
 
-    def _own(self, estimator: Any, versions: Block) -> Any:
-        from fixfirst.estimators.predictors import from_estimator
+    def _predictor(self, arriving: Callable[[Block], Block] | None) -> Any:
+        """For clean rows; or for dirty ones, once `arriving` has repaired them."""
+        self._need_target()
+        from fixfirst.estimators.predictors import from_linear, from_trainer
 
-        return from_estimator(estimator, versions, self._presentation(), self.job.settings.seed)
+        job = self.job
+        if job.lacking is not None:
+            raise WorkError(job.lacking)
+        if job.trainer is not None:
+            return from_trainer(job.trainer, self._versions(arriving=arriving), job.terms)
+        with self.learning.lesson(self.state) as lesson:
+            linear = lesson.model() if arriving is None else lesson.arrivals_model(arriving)
+        return from_linear(linear, self._presentation(), job.terms)
 
     def _presentation(self) -> Presentation:
         return Presentation.of(self.job.source, self.job.schema)
@@ -152,21 +146,6 @@ class Results:
     def _need_target(self) -> None:
         if self.job.schema.target is None:
             raise WorkError("This work has no target, and so no model. Start again with one, or use `cleaned()`.")
-
-
-@dataclass(frozen=True, eq=False)
-class _Versions:
-    prepare: Callable[[Block], Block]
-    versioner: Callable[[Block], Block]
-    arriving: Callable[[Block], Block] | None  # if given, features are as new rows will have them: repaired, not true
-    target: str
-
-    def __call__(self, block: Block) -> Block:
-        versions = self.versioner(self.prepare(block))
-        if self.arriving is not None:
-            features = self.arriving(block).drop(self.target)
-            versions = versions.select(ROW, self.target, WEIGHT).join(features, on=ROW, maintain_order="left")
-        return merged(versions)
 
 
 def _check_confidence(confidence: float) -> None:

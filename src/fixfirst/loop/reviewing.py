@@ -72,7 +72,7 @@ class Reviewing:
 
     @property
     def strategy(self) -> Strategy:
-        return self._job.settings.strategy
+        return self._job.strategy
 
     @property
     def dir(self) -> Path | None:

@@ -1,5 +1,6 @@
 """A fitted generalised additive model, linear in its coefficients, on a table's own columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.losses import Loss, loss_named
 from fixfirst.models.selection import select
 from fixfirst.models.solver import minimise
+from fixfirst.models.terms import Term
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Block, Schema
 
@@ -22,11 +24,18 @@ class LinearModel:
     floor: float = -np.inf  # under which no number is predicted
 
     @classmethod
-    def fit(cls, table: Block | Values, schema: Schema, kind: str, weights: Floats | None = None) -> LinearModel:
+    def fit(
+        cls,
+        table: Block | Values,
+        schema: Schema,
+        kind: str,
+        weights: Floats | None = None,
+        shared: Sequence[Term] = (),
+    ) -> LinearModel:
         """The default model, with its terms and penalties chosen from the data. Rows without a target are left out."""
         values = table if isinstance(table, Values) else Values.of(table, modelled(schema))
         weights = np.ones(len(values)) if weights is None else weights
-        encoder = Encoder.fit(values, schema, weights)
+        encoder = Encoder.fit(values, schema, weights, shared=shared)
         (y, known), loss = encoder.targets(values), loss_named(kind, len(encoder.classes))
         chosen = select(encoder, values, loss, y, weights * known)
         coef, _ = minimise(chosen.encoder.design(values), loss, y, weights * known, chosen.penalties, chosen.start)

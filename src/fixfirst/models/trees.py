@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Floats, Ints, lottery
-from fixfirst.hyperparameters.model import TREES
+from fixfirst.hyperparameters.model import MODEL, TREES
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.features import Dense
 from fixfirst.models.linear import LinearModel, floor_for
@@ -57,20 +57,29 @@ class TreeModel:
         floor = -np.inf if encoder.classes else floor_for(labels, weights, booster.predict(x))
         return replace(model, booster=booster, floor=floor)
 
-    def predict(self, block: Block) -> Floats:
+    def predict(self, block: Block | Values) -> Floats:
         """The probabilities of `classes`, a column each; for regression, the value in one column."""
-        values = Values.of(block, self.schema.features)
-        if not len(values):
+        if not len(x := self._read(block)):
             return np.zeros((0, len(self.classes) or 1))
-        x = self._features(values, np.zeros((len(values), 0)) if self.stacked is None else self.stacked.scores(values))
         predicted: Floats = self.booster.predict_proba(x) if self.classes else self.booster.predict(x)[:, None]
         return np.maximum(predicted, self.floor)
+
+    def scores(self, block: Block) -> Floats:
+        """The log odds of the second class, or a score for each of more."""
+        scores: Floats = self.booster.decision_function(self._read(block)).reshape(block.height, -1)
+        return scores
+
+    def _read(self, table: Block | Values) -> Floats:
+        values = table if isinstance(table, Values) else Values.of(table, self.schema.features)
+        return self._features(
+            values, np.zeros((len(values), 0)) if self.stacked is None else self.stacked.scores(values)
+        )
 
     def _features(self, values: Values, scores: Floats) -> Floats:
         """The categories come first."""
         parts = []
         for name, levels in self.levels.items():
-            codes = np.append(positions(values.levels[name], levels), MISSING)[values[name]]
+            codes = np.append(positions(values.levels[name], levels), np.int32(MISSING))[values[name]]
             parts.append(np.where(codes == MISSING, np.nan, codes))
         for name in self.plain:
             parts.append(days := values[name])
@@ -81,7 +90,8 @@ class TreeModel:
 
 def _commonest(values: Values, name: str, weights: Floats) -> pl.Series:
     counts = np.bincount(values[name] - MISSING, weights, len(values.levels[name]) + 1)[1:]
-    return values.levels[name].gather(np.argsort(-counts, kind="stable")[: TREES.most_levels]).sort()
+    kept = np.argsort(-counts, kind="stable")[: TREES.most_levels]
+    return values.levels[name].gather(kept[counts[kept] >= MODEL.least_count]).sort()
 
 
 def _stacked(encoder: Encoder, values: Values, y: Floats, weights: Floats, turns: Floats) -> tuple[LinearModel, Floats]:

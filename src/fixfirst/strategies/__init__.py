@@ -93,8 +93,8 @@ def to_json(strategy: Strategy) -> dict[str, Any]:
     """With every parameter, so that a later change of a default changes no saved work."""
     if not dataclasses.is_dataclass(strategy) or isinstance(strategy, type) or strategy.name not in _HOMES:
         raise WorkError(
-            f"{strategy!r} is not a strategy. Give one of the names {', '.join(NAMES)}, or an object such as "
-            "fixfirst.strategies.Dirtiness()."
+            f"{strategy!r} is not a strategy. Give one of the names {', '.join(NAMES)}, an object such as "
+            "fixfirst.strategies.Dirtiness(), or your own, with `name`, `rules_first` and `start`."
         )
     return {"name": strategy.name, "parameters": json.loads(json.dumps(dataclasses.asdict(strategy)))}
 

@@ -38,10 +38,6 @@ class Trainer(Protocol):
     """Trains the model that the user gets, if that is not the default one."""
 
     @property
-    def absent(self) -> str | None:
-        """Why it cannot: the estimator was not given again."""
-
-    @property
     def gives_probabilities(self) -> bool: ...
 
     def fit(self, versions: Block, terms: Sequence[Term]) -> Fitted:
@@ -108,7 +104,7 @@ class Learner(Protocol):
 
 
 class Strategy(Protocol):
-    """A frozen dataclass of parameters, which are stored as JSON."""
+    """A built-in one is a frozen dataclass of parameters, which are stored as JSON. A user's own is any object."""
 
     name: ClassVar[str]
     rules_first: ClassVar[bool]  # do the rules clean every row before the first batch, or a row when it is drawn?

@@ -47,8 +47,6 @@ class Evaluation:
     def status(self) -> Status:
         """The score and the loss. With no score, the reason says why."""
         work = self.lesson.work
-        if work.trainer is not None and work.trainer.absent:
-            return Status(work.trainer.absent, audited=int(self.lesson.audit.by_lot.sum()))
         status = too_few(self.held.audit, later=work.split.time is not None)
         status = status or measure(self.held, self.lesson.fit.model.class_names, work.metric)
         return replace(status, audited=int(self.lesson.audit.by_lot.sum()))

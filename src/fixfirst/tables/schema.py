@@ -106,7 +106,7 @@ class Schema:
 
     @property
     def features(self) -> list[Column]:
-        return [c for c in self.columns if c.name != self.target and c.role not in ("id", "ignored", "vector")]
+        return [c for c in self.columns if c.name != self.target and c.role not in ("id", "ignored")]
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`."""
