@@ -114,7 +114,7 @@ def with_copies(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def memory(rows: int = 10_000_000, ending: str = "parquet", step: int = 250_000) -> None:
-    """The work drops copies too, since finding them is the one step whose memory grows with the table."""
+    """With some copies dropped, so that `apply` looks for more: the one step whose memory grows with the table."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         loop = reviewed(*map(with_copies, demo.tables(ROWS)), demo.TARGET, id=demo.ID, dir=folder / "work")

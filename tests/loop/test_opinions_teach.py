@@ -106,3 +106,11 @@ def test_a_person_is_asked_where_an_opinion_differs_from_free_text():
     loop, rows = fixfirst.Loop(TRUTH), range(0, 1200, 100)
     loop.submit(pl.DataFrame({"_row": rows, "name": "someone else"}), by="machine", trusted=False)
     assert len(set(loop.next_batch(20)["_row"]) & set(rows)) >= 4
+
+
+def test_a_machines_blind_spot_is_not_blamed_on_the_table(labels):
+    west = pl.Series(np.arange(ROWS) % 4 == 0)
+    dirty = labels[0].with_columns(region=pl.when(west).then(pl.lit("west")).otherwise(pl.lit("east")))
+    loop = taught((dirty, labels[1]), labels[1].set(west, "yes"))
+    assert (loop.cleaned()["y"] != labels[1]).filter(~west).mean() < 0.1
+    assert not [pattern for pattern in loop.patterns() if "region" in pattern.sentence]

@@ -234,18 +234,18 @@ def fit_joint(
         return start
     fixed, search = _Fixed.of(coef, model, rows), SegmentSearch.among(segments, rows.values)
     best = _maximised(start, model, rows, fixed)
-    for source in range(len(rows.labels)):
-        for _ in range(VALUES.most_segments):
-            tries, old = [], best.confusions[source]
-            for segment in _shortlist(best, source, model, rows, search):
+    while True:  # the sources compete at each step, or the first would be blamed for a later one's blind spot
+        tries = []
+        for source, old in enumerate(best.confusions):
+            room = len(old.segments) < VALUES.most_segments
+            for segment in _shortlist(best, source, model, rows, search) if room else ():
                 new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
                 wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
                 tries.append(_maximised(Joint(best.coef, wider), model, rows, fixed))
-            gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
-            if not gains or max(gains) < np.log(len(segments)) + 1:
-                break
-            best = tries[int(np.argmax(gains))]
-    return best
+        gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
+        if not gains or max(gains) < np.log(len(segments)) + 1:
+            return best
+        best = tries[int(np.argmax(gains))]
 
 
 def _shortlist(fit: Joint, source: int, model: ClassModel, rows: Labelled, search: SegmentSearch) -> list[Segment]:
