@@ -54,6 +54,7 @@ class TextHyperparameters:
     siblings: tuple[float, float] = (0.03, 0.15)  # real values per real value that differ in a letter; in a digit
     sibling_decay: float = 0.05  # how much rarer siblings get with each further edit
     new_word: float = 0.01  # how far the language is believed on a word that the column lacks
+    discount: float = 0.7  # taken off the count of a term that may be meant, as in absolute discounting
     rarity: float = 10.0  # a text is a variant of another only if that is this many times as common
 
     # Formats.
@@ -63,7 +64,6 @@ class TextHyperparameters:
 
     # Dependencies.
     key_strength: tuple[float, float] = (0.5, 0.9)  # the least kappa of a key; with a target, for a few levels
-    key_margin: float = 0.08  # further keys are used if they are within this of the best
     answer_score: float = 3.0  # in nats, of a reviewer's word for a group, beyond one vote
     collision: float = 0.1  # the prior probability that two dissenters of one group agree
     source_share: float = 0.1  # of the variance in agreement, that a column must explain to be taken for the source

@@ -40,10 +40,10 @@ def keys_of(table: Cells, name: str) -> list[Key]:
             luck = 4 / (dependency.coverage * table.height)
             flaw = 1 - strength + WEAKEST * (1 - dependency.coverage) + luck
             found.append((flaw, (*key, second) if second else key))
+    # A further key is used if it is nearly as good as the best.
     best = min(found, default=(0.0, ()))[0]
-    return list(
-        {frozenset(key): key for flaw, key in sorted(found)[:MOST_KEYS] if flaw <= best + TEXT.key_margin}.values()
-    )
+    kept = [key for flaw, key in sorted(found)[:MOST_KEYS] if flaw <= best + 1 - TEXT.key_strength[1]]
+    return list({frozenset(key): key for key in kept}.values())
 
 
 def _second_key(table: Cells, dependency: Dependency) -> tuple[str, float]:

@@ -175,7 +175,7 @@ class Speller:
         found = {}
         for term, near in _nearest(list(filter(self._eligible, terms)), self._targets, self.counts).items():
             if not any(other.lower() == term.lower() for other in near):  # another case is a style, not a slip
-                neighbours = [_neighbour(other, self.counts[other], term) for other in near]
+                neighbours = [_neighbour(other, self.counts[other] - TEXT.discount, term) for other in near]
                 found[term] = Suspect(self.counts.get(term, 1), neighbours)
         return found
 

@@ -9,6 +9,7 @@ from functools import lru_cache, reduce
 from itertools import product
 
 from fixfirst.channels.text.rewrites.steps import Step
+from fixfirst.tables.moments import MONTH_OF
 from fixfirst.tables.numbers import read_digits
 
 _NUMBER = re.compile(
@@ -17,6 +18,7 @@ _NUMBER = re.compile(
 _PART = re.compile(r"\d+(?:\.\d+)?")
 _PLAIN_PARTS = re.compile(r"(\d+) ?[.,] ?(\d+)")
 _LONE_LETTER = re.compile(r"(?i)(?<![a-z])[a-z]\d|\d[a-z](?![a-z])")
+_SPELT = ("words", "month")
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 )
@@ -82,7 +84,7 @@ class _Numeric(Step):
 
 @dataclass(frozen=True)
 class Number(_Numeric):
-    reading: str = "."  # the decimal mark; or "multiple" for 5k; or "words"
+    reading: str = "."  # the decimal mark; or "multiple" for 5k; or one of `_SPELT`
     shift: int = 0  # the power of ten to multiply by
     place: int = 0  # which number of the text
     among: int = 1
@@ -92,7 +94,7 @@ class Number(_Numeric):
         return text if number is None else self.style.write(number.scaleb(self.shift))
 
     def guard(self, text: str) -> str:
-        return "" if self.reading == "words" else super().guard(text)
+        return "" if self.reading in _SPELT else super().guard(text)
 
     def variety(self, text: str) -> str:
         """Rounding loses something. A lone letter that touches the digits may be a slip for one of them."""
@@ -109,7 +111,7 @@ class Number(_Numeric):
         return bool(self.shift) or self.among > 1 or self.plausible(text)
 
     def plausible(self, text: str) -> bool:
-        return self.reading != "words" and any(map(str.isalpha, text))
+        return self.reading not in _SPELT and any(map(str.isalpha, text))
 
     def sql(self, cell: str) -> str | None:
         if self != Number(Style()):
@@ -178,6 +180,8 @@ def _amount(parts: list[Decimal], radix: int) -> Decimal | None:
 def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
     if len(text) > LONGEST:
         return None
+    if reading == "month":
+        return Decimal(MONTH_OF[text.lower()]) if text.lower() in MONTH_OF else None
     if reading == "words":
         parts = [_WORDS.get(word, -1) for word in re.split("[ -]", text.lower())]
         whole = min(parts) >= 0 and (len(parts) == 1 or (len(parts) == 2 and parts[0] >= 20 > 10 > parts[1]))
@@ -206,7 +210,11 @@ def numbers(seen: str, truth: str) -> Iterator[Step]:
     readings = [(".", 0), (",", 0), ("multiple", 0), *((".", power) for power in (-3, -2, 2, 3) if dressed)]
     for style in _styles(written[0], truth):
         steps: list[Step] = [Number(style, *read, place, among) for read in readings for place in range(among)]
-        steps += [Number(style, "words"), *_compounds(style, seen, _read(truth, style.point, 0, 1))]
+        steps += [
+            Number(style, "words"),
+            Number(style, "month"),
+            *_compounds(style, seen, _read(truth, style.point, 0, 1)),
+        ]
         yield from (step for step in steps if step(seen) == truth)
 
 

@@ -195,11 +195,13 @@ class Function(Step):
     def guard(self, text: str) -> str:
         if self.function not in CASES:
             return ""
-        return "upper" if text.isupper() else "lower" if text.islower() else "title" if text.istitle() else "mixed"
+        if text.isupper() or text.islower() or text.istitle():
+            return "upper" if text.isupper() else "lower" if text.islower() else "title"
+        return "upper word" if re.search(r"[A-Z]{4}", text) else "mixed"
 
     def variety(self, text: str) -> str:
         """Mixed case, as in "McCoy", is mostly meant."""
-        return "mixed" * (self.guard(text) == "mixed")
+        return guard if (guard := self.guard(text)) in ("mixed", "upper word") else ""
 
     def sql(self, cell: str) -> str | None:
         template = _FUNCTIONS[self.function][2]

@@ -172,6 +172,10 @@ def _insertions(left: str, right: str, new: str) -> Iterator[Substitution]:
 def layouts(seen: str, truth: str) -> Iterator[Substitution]:
     """Substitutions of the whole text that build the truth from its pieces, in any order, and fixed marks."""
     yield from _rearranged(seen, truth)
+    if (match := re.fullmatch(r"(\w+) (.+)", seen)) and truth == f"{match[2]}, {match[1]}":
+        yield Substitution(f"^({match[1]}) (.+)$", r"\g<2>, \g<1>", f"should have {match[1]!r} last", 11, "layout")
+    if (match := re.fullmatch(r"(.+), (\w+)", seen)) and truth == f"{match[2]} {match[1]}":
+        yield Substitution(f"^(.+), ({match[2]})$", r"\g<2> \g<1>", f"should have {match[2]!r} first", 11, "layout")
     kept = [char for char in seen if char.isalnum()]
     if 4 <= len(kept) <= 20 and kept == [char for char in truth if char.isalnum()] and any(map(str.isdigit, kept)):
         runs = [run for run in _PIECE.findall(truth) if run.isalnum()]

@@ -23,7 +23,7 @@ from fixfirst.channels.text.rewrites.substitutions import hunks, layouts, replac
 from fixfirst.evidence.spelling import abbreviates
 from fixfirst.hyperparameters.text import TEXT
 from fixfirst.priors.cells import Cells
-from fixfirst.priors.vocabulary import as_number, mask, outline, spread
+from fixfirst.priors.vocabulary import WORD, as_number, mask, outline, spread
 
 Chain = tuple[Step, ...]
 
@@ -49,7 +49,8 @@ def explanations(seen: str, truth: str) -> list[Chain]:
 
 
 def _without_case(seen: str, truth: str, case: Step) -> list[Chain]:
-    if OSA.distance(seen.lower(), truth.lower()) >= OSA.distance(seen, truth):
+    reordered = sorted(WORD.findall(case(seen))) == sorted(WORD.findall(truth)) != sorted(WORD.findall(seen))
+    if OSA.distance(seen.lower(), truth.lower()) >= OSA.distance(seen, truth) and not reordered:
         return []
     return [(case, *chain) for chain in _direct(case(seen), truth)]
 
