@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import fixfirst
+from fixfirst.channels.text.rewrites.numbers import Number, Style
 from fixfirst.channels.text.rewrites.synthesis import explanations
 
 
@@ -105,3 +106,12 @@ def test_every_explanation_explains_and_no_step_fails_on_odd_text(chance):
             assert text == truth
             explained += 1
     assert explained > 200
+
+
+def test_a_number_is_passed_over_only_if_its_step_would_leave_it(chance):
+    texts = ["".join(chance.choices("0012579., ", k=chance.randint(1, 9))) for _ in range(1500)]
+    texts += [f"${text}" for text in texts[:300]]
+    for decimals, least in ((None, 0), (None, 1), (0, 0), (2, 0), (2, 2), (9, 9)):
+        for rest in ((0, "", "."), (0, ",", "."), (0, ".", ","), (0, " ", ","), (5, "", "."), (0, ",", ".", "$")):
+            step = Number(style := Style(decimals, least, *rest), style.point)
+            assert step.changed(texts) == [text for text in texts if step(text) != text]

@@ -17,7 +17,7 @@ from fixfirst.inference.given import Given, gather
 from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.labels import LabelModel, class_of, classes_of, labelled
 from fixfirst.inference.numbers import NumberModel, described
-from fixfirst.inference.own import with_own_channels
+from fixfirst.inference.own import TextStage, with_own_channels
 from fixfirst.inference.segments import SegmentSearch
 from fixfirst.inference.study import Study
 from fixfirst.models.design import Design
@@ -25,26 +25,30 @@ from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values, stacked
 from fixfirst.patterns import Decisions
 from fixfirst.priors.conditional import Context
-from fixfirst.proposals import Proposals
-from fixfirst.tables.schema import ROW, Column
+from fixfirst.proposals import Proposals, no_proposals
+from fixfirst.tables.schema import ROW, Block, Column
 
 
 class Fit(NamedTuple):
     model: ErrorModel
     evidence: Evidence  # `checked` leaves out the answers that seem to be slips
-    of_text: Proposals  # for the sample
+    sample: Block
+
+    @property
+    def of_text(self) -> Proposals:
+        return self.model.text.propose(self.sample)
 
 
 def fit(study: Study, given: Given, training: Mask) -> Fit:
     """`training` are the sample's rows whose seen target may be learned from."""
     schema, target = study.schema, study.schema.target
     text = with_own_channels(study.text.learn(given.answers, given.decisions), study, given.answers, given.decisions)
-    of_text, evidence = gather(study, given, text)
+    evidence = _gathered(study, given, text)
     classes = classes_of(target, evidence) if target and schema.task == "classification" else None
     model = ErrorModel(schema, text, evidence.truth.take(slice(0)), given.decisions, given.opinions, classes)
     faulty = sorted((c for c in modelled(schema) if _faulty(c, evidence)), key=lambda column: column.name != target)
     if not faulty:
-        return Fit(model, evidence, of_text)
+        return Fit(model, evidence, study.sample)
     fitter = _Fitter(study, given.decisions, evidence, SegmentSearch.of(modelled(schema), evidence.rows))
     for column in (column for column in faulty if column.role != "category"):
         fitter.alone(column)
@@ -55,7 +59,18 @@ def fit(study: Study, given: Given, training: Mask) -> Fit:
         model = fitter.target(model, faulty.pop(0), plugged, training)
     if faulty:
         model = fitter.features(model, faulty, plugged.take(fitter.learning_rows))
-    return Fit(model, replace(evidence, checked={**evidence.checked, **fitter.trusted}), of_text)
+    return Fit(model, replace(evidence, checked={**evidence.checked, **fitter.trusted}), study.sample)
+
+
+def _gathered(study: Study, given: Given, text: TextStage) -> Evidence:
+    """Repairing the sample's text is most of a round with no target, so only what is judged by value is repaired."""
+    if study.schema.target or given.opinions:
+        return gather(study, given, text, text.propose(study.sample))
+    evidence = gather(study, given, text, no_proposals())
+    columns = [column for column in modelled(study.schema) if column.role in ("number", "date", "category")]
+    if any(_faulty(column, evidence) for column in columns):
+        return gather(study, given, text, text.propose(study.sample, only=[column.name for column in columns]))
+    return evidence
 
 
 def _faulty(column: Column, evidence: Evidence) -> bool:

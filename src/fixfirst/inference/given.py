@@ -37,9 +37,9 @@ class Given(NamedTuple):
         return np.where(self.complete | with_right_rows, 1.0, VALUES.selected_weight)
 
 
-def gather(study: Study, given: Given, text: TextStage) -> tuple[Proposals, Evidence]:
-    """The sample's repairs of text, and the evidence that they leave."""
-    answers, columns, of_text = given.answers, modelled(study.schema), text.propose(study.sample)
+def gather(study: Study, given: Given, text: TextStage, of_text: Proposals) -> Evidence:
+    """The evidence that is left once the answered rows' text is repaired, and the sample's by `of_text`."""
+    answers, columns = given.answers, modelled(study.schema)
     table = read(study.sample, of_text, columns, study.values)
     repaired = with_text_repaired(answers.seen, text.propose(answers.seen))
     seen = Values.of(repaired, columns, table.levels)
@@ -48,4 +48,4 @@ def gather(study: Study, given: Given, text: TextStage) -> tuple[Proposals, Evid
     table, seen = (with_opinions(replace(v, levels=truth.levels), given.opinions, columns) for v in (table, seen))
     checked = {column.name: answers.checked[column.name].to_numpy() for column in columns}
     weights = given.design_weights / (given.design_weights.mean() or 1) if len(answers) else given.design_weights
-    return of_text, Evidence(study.schema, table, seen, truth, checked, weights, given.informative())
+    return Evidence(study.schema, table, seen, truth, checked, weights, given.informative())

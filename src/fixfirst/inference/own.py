@@ -38,8 +38,8 @@ class TextStage:
     own: Sequence[OwnFault]
     decisions: Decisions
 
-    def propose(self, block: Block, *, with_target: bool = True) -> Proposals:
-        proposals = self.built_in.propose(block, with_target=with_target)
+    def propose(self, block: Block, *, with_target: bool = True, only: Collection[str] | None = None) -> Proposals:
+        proposals = self.built_in.propose(block, with_target=with_target, only=only)
         if not self.own:
             return proposals
         values = Values.of(block, self.schema.columns)

@@ -54,7 +54,9 @@ class Curvature:
                 whole[b * width : (b + 1) * width, a * width : (a + 1) * width] = between
             blocks = [whole]
         diagonal = np.column_stack([wide.column_squares(each) + padding[width:] for each in second.T])
-        return cls(tuple(map(cholesky, blocks)), diagonal, np.sqrt(diagonal * diagonal.mean()) if design.wide else diagonal)
+        return cls(
+            tuple(map(cholesky, blocks)), diagonal, np.sqrt(diagonal * diagonal.mean()) if design.wide else diagonal
+        )
 
     def solve(self, vector: Floats) -> Floats:
         """H^-1 v."""

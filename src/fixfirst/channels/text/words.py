@@ -192,7 +192,7 @@ class Abbreviations(WordChannel):
 
     def for_texts(self, texts: Sequence[str]) -> dict[str, list[Candidate]]:
         found: dict[str, list[Candidate]] = {}
-        for text in texts if self._meanings else ():
+        for text in filter(self._finder.search, texts) if self._meanings else ():
             for match in self._finder.finditer(text):
                 short = match[1]
                 odd = match[0] != short or not set(short[1:].lower()) & set("aeiouy")  # it cannot be a word

@@ -1,8 +1,10 @@
 """Fitting the text stage: the channels of single cells, their calibration, and then the channels of whole rows."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
@@ -38,18 +40,16 @@ class TextEvidence:
     """
 
     def __init__(self, schema: Schema, sample: Block, engine: Engine, check: tuple[str, ...]) -> None:
-        self.schema, self.sample, self.engine, self.check = schema, sample, engine, check
-        self._probe = Cells(schema, sample.gather_every(sample.height // PROBE_ROWS + 1))
-        self._table: Cells | None = self._probe if self._probe.height == engine.height else None
+        self.schema, self.sample, self.engine, self.check = schema, Cells(schema, sample), engine, check
+        every = math.ceil(sample.height / PROBE_ROWS)
+        self._probe = Cells(schema, sample.gather_every(every)) if every > 1 else self.sample
 
-    @property
+    @cached_property
     def table(self) -> Cells:
-        if self._table is None:
-            wanted, block = min(MOST_ROWS, MOST_CELLS // len(self.schema.columns)), self.sample
-            if block.height < min(wanted, self.engine.height):
-                block = pl.concat(self.engine.fold(_drawn, wanted / self.engine.height), rechunk=True)
-            self._table = Cells(self.schema, block)
-        return self._table
+        wanted = min(MOST_ROWS, MOST_CELLS // len(self.schema.columns))
+        if self.sample.height >= min(wanted, self.engine.height):
+            return self.sample
+        return Cells(self.schema, pl.concat(self.engine.fold(_drawn, wanted / self.engine.height), rechunk=True))
 
     def learn(self, answers: Answers, decisions: Decisions) -> TextRepairs:
         """A pure function of its arguments.

@@ -116,7 +116,7 @@ def open_questions(
         left = zip(shapes, np.bincount(which, 1 - mended, len(shapes)).tolist(), strict=True)
         stakes: list[list[Stake]] = [[((name, t), n * rates[t], 1.0) for t in each] for each, n in left]
         builder.add(np.arange(probe.height), which, stakes)
-    places = sample[ROW].search_sorted(probe.block[ROW]).to_numpy()
+    places = sample.block[ROW].search_sorted(probe.block[ROW]).to_numpy()
     return builder.built(sample.height, places, scale * table.height / probe.height)
 
 

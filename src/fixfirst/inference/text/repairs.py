@@ -31,7 +31,7 @@ class Origin(NamedTuple):
     scale: float  # the rows of the whole table for each of these
     answers: Answers
     probe: Cells  # the rows among which the next ones are picked
-    sample: Block  # of which the probe is a part
+    sample: Cells  # of which the probe is a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,12 @@ class TextRepairs:
     posteriors: Mapping[str, Posterior]
     row_channels: Sequence[Channel] = ()
     origin: Origin | None = field(default=None, repr=False)
+    _judged: dict[tuple[Cells, str], Column] = field(default_factory=dict, init=False, repr=False)  # of the origin
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"origin": None}
+        return vars(self) | {"origin": None, "_judged": {}}
 
-    def propose(self, block: Block, *, with_target: bool = True) -> Proposals:
+    def propose(self, block: Block, *, with_target: bool = True, only: Collection[str] | None = None) -> Proposals:
         """The likeliest repair of each doubtful cell.
 
         Parameters
@@ -55,16 +56,14 @@ class TextRepairs:
             Any rows. A column that they lack counts as empty, and gets no repairs.
         with_target : bool
             If false, the target is neither read nor repaired.
+        only : collection of str, optional
+            The columns to repair. By default, all.
         """
         if not self.posteriors or block.is_empty():
             return no_proposals()
-        known = (
-            [cells for cells in (self.origin.table, self.origin.probe) if cells.block is block] if self.origin else []
-        )
-        cells = known[0] if known else Cells(self.schema, block)
-        names = [
-            name for name in self.posteriors if name in block.columns and (with_target or name != self.schema.target)
-        ]
+        cells = self._cells(block)
+        wanted = {*block.columns}.intersection(block.columns if only is None else only)
+        names = [name for name in self.posteriors if name in wanted and (with_target or name != self.schema.target)]
         return pl.concat([no_proposals(), *(_proposals(block, column) for column in self.judge(cells, names))])
 
     def barred(self, block: Block) -> pl.DataFrame:
@@ -73,7 +72,7 @@ class TextRepairs:
             n for n, p in self.posteriors.items() if n in block.columns and (p.decisions.rejected or p.decisions.vetoes)
         ]
         found = [no_proposals().select(ROW, "column")]
-        for column in self.judge(Cells(self.schema, block), names if block.height else ()):
+        for column in self.judge(self._cells(block), names if block.height else ()):
             barred = np.array(
                 [bool(r and r.barred and r.confidence >= ACCEPTED_CONFIDENCE) for r in column.repairs], bool
             )
@@ -125,8 +124,8 @@ class TextRepairs:
 
     def judge(self, cells: Cells, names: Collection[str]) -> list[Column]:
         """The doubtful cells of these columns. Those with one text and the same candidates are one case."""
-        rows, found = self.rows(cells), []
-        for name in names:
+        rows, found = self.rows(cells), self._judged if cells in self._known else {}
+        for name in (name for name in names if (cells, name) not in found):
             (texts, codes), posterior = cells.encoded(name), self.posteriors[name]
             beside = [channel.candidates(rows) for channel in self.row_channels if channel.column == name]
             contexts, lists = _contexts(beside, cells.height)
@@ -135,8 +134,15 @@ class TextRepairs:
             each = [(texts[case // len(lists)], lists[case % len(lists)]) for case in distinct.tolist()]
             repairs = [posterior.repair(text, from_row) for text, from_row in each]
             candidates = [[*posterior.proposer[text], *from_row] for text, from_row in each]
-            found.append(Column(name, at, cases, [text for text, _ in each], candidates, repairs))
-        return found
+            found[cells, name] = Column(name, at, cases, [text for text, _ in each], candidates, repairs)
+        return [found[cells, name] for name in names]
+
+    @property
+    def _known(self) -> tuple[Cells, ...]:
+        return (self.origin.table, self.origin.probe, self.origin.sample) if self.origin else ()
+
+    def _cells(self, block: Block) -> Cells:
+        return next((cells for cells in self._known if cells.block is block), None) or Cells(self.schema, block)
 
 
 def _contexts(beside: Sequence[Mapping[int, list[Candidate]]], height: int) -> tuple[Ints, list[list[Candidate]]]:

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache, reduce
-from itertools import product
+from itertools import filterfalse, product
 
 from fixfirst.channels.text.rewrites.steps import Step
 from fixfirst.tables.moments import MONTH_OF
@@ -53,6 +53,14 @@ class Style:
         fraction = fraction.rstrip("0").ljust(self.least, "0")
         return f"{self.before}{'-' * (number < 0)}{whole}{self.point * bool(fraction)}{fraction}{self.after}"
 
+    def pattern(self) -> re.Pattern[str]:
+        """Of short positive numbers that are written so. It spares most of a column the arithmetic."""
+        more = min(6 if self.decimals is None else self.decimals, 6) - self.least
+        whole = f"[1-9][0-9]{{0,2}}(?:{re.escape(self.thousands)}[0-9]{{3}})?" if self.width < 2 else "(?!)"
+        last = f"(?:[0-9]{{0,{more - 1}}}[1-9])?" if more > 0 else ""
+        fraction = f"(?:{re.escape(self.point)}(?=[0-9])[0-9]{{{self.least}}}{last}){'?' * (not self.least)}"
+        return re.compile(f"{re.escape(self.before)}(?:{whole}){fraction}{re.escape(self.after)}")
+
 
 @dataclass(frozen=True)
 class _Numeric(Step):
@@ -92,6 +100,10 @@ class Number(_Numeric):
     def __call__(self, text: str) -> str:
         number = _read(text, self.reading, self.place, self.among)
         return text if number is None else self.style.write(number.scaleb(self.shift))
+
+    def changed(self, texts: Iterable[str]) -> list[str]:
+        restyles = self.reading == self.style.point and not self.shift
+        return super().changed(filterfalse(self.style.pattern().fullmatch, texts) if restyles else texts)
 
     def guard(self, text: str) -> str:
         return "" if self.reading in _SPELT else super().guard(text)

@@ -151,7 +151,7 @@ def _inverted(text: str) -> str:
 
 
 def _capitalised(text: str) -> str:
-    return re.sub(r"[^\W\d_][\w']*", lambda word: word[0].capitalize(), text)
+    return text if text.istitle() else re.sub(r"[^\W\d_][\w']*", lambda word: word[0].capitalize(), text)
 
 
 # By name: the function, what it mends, and its SQL.

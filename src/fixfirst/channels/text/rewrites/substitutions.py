@@ -1,7 +1,7 @@
 """Steps that are one regular expression: replacing a piece of the text, or laying its pieces out anew."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -34,6 +34,9 @@ class Substitution(Step):
 
     def __call__(self, text: str) -> str:
         return self._compiled.sub(self.replacement, text)
+
+    def changed(self, texts: Iterable[str]) -> list[str]:
+        return super().changed(filter(self._compiled.search, texts))
 
     def guard(self, text: str) -> str:
         if not self.local:
