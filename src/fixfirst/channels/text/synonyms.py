@@ -95,7 +95,7 @@ def _priors(
         if sounds_empty(seen) or sounds_empty(truth):
             if sounds_empty(seen) and sounds_empty(truth):
                 yield seen, truth, TEXT.evident if attested else TEXT.arbitrary
-            elif not vocabulary.common(truth):  # filling gaps with the usual value is a guess
+            elif meanings[seen] == 1 or not vocabulary.common(truth):  # else the usual value is just a guess
                 yield seen, truth, TEXT.unlikely
         elif attested and (_restyled(seen, truth) or _recurring_slip(seen, truth, vocabulary)):
             yield seen, truth, TEXT.evident

@@ -1,8 +1,10 @@
 """Texts that the table alone shows to be a commoner one in another form: restyled, abbreviated or cut short."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Self
 
 from rapidfuzz import process
@@ -60,8 +62,11 @@ class Variants(Lookup):
                 propose(style, text, commonest, how, plausible=False)
         levels = list(usual.values())[:MOST_LEVELS]
         short, habit = fault("abbreviation", f"abbreviation:{name}"), fault("misspelling", "recurring misspelling")
+        part, longer = (fault("abbreviation", f"{how}:{name}") for how in ("fewer words", "more words"))
         for text, value in _abbreviations(levels, vocabulary):
             propose(short, text, value, text, plausible=outline(text) == outline(value))
+        for text, value in _parts(levels, tally) if vocabulary.novelty < TEXT.weak else ():
+            propose(part if len(text) < len(value) else longer, text, value, text, plausible=True)
         for text, value in _habits(levels, tally):
             channel.known.setdefault(text, []).append(Candidate(habit, value, TEXT.moderate, text, plausible=True))
         for text, wholes in _cut_short(tally).items():
@@ -85,6 +90,23 @@ def _abbreviations(levels: Sequence[str], vocabulary: Vocabulary) -> Iterator[tu
         yield from {(text, other): 0 for plain, other in found if plain and plain == max(found)[0]}
         alike[truth].append(text)
         alike[text[0].lower()].append(text)
+
+
+def _parts(levels: Sequence[str], tally: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """Each text with the one far commoner level that is its first or last words, or whose first or last words it is."""
+    common, wholes = set(levels), defaultdict(list)
+    for level in levels:
+        for end in _ends(level):
+            wholes[end].append(level)
+    for text in islice(tally, 10 * MOST_LEVELS):
+        found = [other for other in (*wholes.get(text, ()), *_ends(text)) if other in common]
+        if len(found := [other for other in found if tally[other] > 3 * tally[text]]) == 1:
+            yield text, found[0]
+
+
+def _ends(text: str) -> set[str]:
+    ends = (end for gap in re.finditer(r"[^\w']+", text[:100]) for end in (text[: gap.start()], text[gap.end() :]))
+    return {end for end in ends if len(end) > 2 and not end.isdigit()}
 
 
 def _habits(levels: Sequence[str], tally: Mapping[str, int]) -> Iterator[tuple[str, str]]:

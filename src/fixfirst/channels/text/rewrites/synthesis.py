@@ -137,7 +137,7 @@ def synthesise(table: Cells, name: str, checked: Checked) -> dict[Step, bool]:
 
     @cache
     def score(step: Step) -> float:
-        changes = table.cached(trial, name, step)
+        changes = [change for change in table.cached(trial, name, step) if change not in found]  # but its examples
         fits = sum((new in tally) + (mask(new) in masks[0]) + (mask(new) in masks[1]) for _, new in changes)
         mended = sum(
             outline(new) in checked.outlines and outline(text) not in checked.outlines for text, new in changes
