@@ -70,3 +70,23 @@ def test_a_key_of_two_columns(truth, spoil, chance, review, wrong):
     truth = truth.with_columns(rate=pl.format("{}{}", pl.col("town").str.head(2), pl.col("paid").str.head(1)))
     dirty = spoil(truth, "rate", 0.06, lambda _: chance.choice(truth["rate"]))
     assert wrong(review(dirty, truth, rows=30).cleaned(0.5), truth) <= 2 < 20 < wrong(dirty, truth)
+
+
+def test_a_level_is_known_by_its_last_words(chance, spoil, review, wrong):
+    towns = "Leeds Derby Luton Stoke Ipswich Wigan Bolton Exeter Oxford Crewe Bury York Hull Bath Ely".split()  # noqa: SIM905
+    clubs = [f"{town} {name}" for town, name in zip(towns, LAST, strict=True)]
+    truth = pl.DataFrame({"club": chance.choices(clubs, k=900)})
+    dirty = spoil(truth, "club", 0.06, lambda text: text.split()[1])
+    assert wrong(review(dirty, truth, rows=10).cleaned(0.5), truth) == 0 < 40 < wrong(dirty, truth)
+
+
+@pytest.mark.parametrize("zeros_only", [True, False])
+def test_blanks_become_zero_only_if_all_that_were_answered_are(zeros_only, chance, spoil, answer, wrong):
+    truth = pl.DataFrame({"children": chance.choices("0123", [5, 2, 2, 1], k=600)})
+    dirty = spoil(truth, "children", 0.3, lambda text: text if zeros_only and text != "0" else None)
+    loop = fixfirst.Loop(dirty)
+    answer(loop, truth, [*dirty["children"].is_null().arg_true()[:8], *dirty["children"].is_not_null().arg_true()[:5]])
+    if zeros_only:
+        assert wrong(loop.cleaned(0.5), truth) == 0
+    else:
+        assert loop.cleaned()["children"].null_count() == dirty["children"].null_count() - 8

@@ -31,8 +31,6 @@ def traits(table: Cells, name: str, texts: Sequence[str]) -> list[tuple[Trait, .
     vocabulary, numbers = table.vocabulary(name), table.schema[name].role == "number"
     lengths = Counter(map(len, vocabulary.typical.elements()))
     sized = len(vocabulary.tally) > MOST_LEVELS and max(lengths.values()) > MAJORITY * lengths.total()
-    spaces = Counter(text.count(" ") for text in vocabulary.typical.elements())
-    worded = max(spaces.values(), default=0) > MAJORITY * spaces.total()
     found = []
     for text in texts:
         shape = outline(text)
@@ -44,8 +42,6 @@ def traits(table: Cells, name: str, texts: Sequence[str]) -> list[tuple[Trait, .
             each.append(("outline", shape))
         if vocabulary.common(text) and vocabulary.tally[text] * MOST_LEVELS > vocabulary.filled / 3:
             each.append(("level", text))
-        if worded and shape.strip("Aa") == "":  # an outline takes a run of words for one
-            each.append(("length", f"{text.count(' ')} spaces"))
         if sized:
             each.append(("length", str(len(text))))
         elif digits := numbers and re.match(r"-?(\d+)", text):

@@ -11,6 +11,7 @@ from fixfirst.tables.dates import DAY_ZERO
 from fixfirst.tables.moments import FIELDS, Format, formats, is_directive, read_moment, spellings, write_moment
 
 LONGEST = 60
+CENTURIES = (1900, 2000, 1800)
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Date(Step):
         return write_moment(moment, self.target) if moment else text
 
     def readings(self, text: str) -> tuple[str, ...]:
-        """A year of two digits may be in either century. The column's range then decides."""
+        """A year of two digits may be in any of three centuries. The column's range then decides."""
         if "%y" not in self.source or "%Y" not in self.target or not (moment := read_moment(text, self.source)):
             return (self(text),)
-        return tuple(write_moment(moment | {"Y": first + moment["Y"] % 100}, self.target) for first in (1900, 2000))
+        return tuple(write_moment(moment | {"Y": first + moment["Y"] % 100}, self.target) for first in CENTURIES)
 
     def guard(self, text: str) -> str:
         return ""

@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 _PART = re.compile(r"\d+(?:\.\d+)?")
 _PLAIN_PARTS = re.compile(r"(\d+) ?[.,] ?(\d+)")
 _LONE_LETTER = re.compile(r"(?i)(?<![a-z])[a-z]\d|\d[a-z](?![a-z])")
-_SPELT = ("words", "month")
+_SPELT = ("words", "month", "fraction")
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 )
@@ -198,6 +198,9 @@ def _read(text: str, reading: str, place: int, among: int) -> Decimal | None:
         parts = [_WORDS.get(word, -1) for word in re.split("[ -]", text.lower())]
         whole = min(parts) >= 0 and (len(parts) == 1 or (len(parts) == 2 and parts[0] >= 20 > 10 > parts[1]))
         return Decimal(sum(parts)) if whole else None
+    if reading == "fraction":
+        match = re.fullmatch(r"(?:(\d{1,9})[ -])?(\d{1,3})/([1-9]\d{0,2})", text)
+        return match and Decimal(match[1] or 0) + Decimal(match[2]) / Decimal(match[3])
     found = list(_NUMBER.finditer(text))
     if len(found) != among:
         return None
@@ -222,11 +225,8 @@ def numbers(seen: str, truth: str) -> Iterator[Step]:
     readings = [(".", 0), (",", 0), ("multiple", 0), *((".", power) for power in (-3, -2, 2, 3) if dressed)]
     for style in _styles(written[0], truth):
         steps: list[Step] = [Number(style, *read, place, among) for read in readings for place in range(among)]
-        steps += [
-            Number(style, "words"),
-            Number(style, "month"),
-            *_compounds(style, seen, _read(truth, style.point, 0, 1)),
-        ]
+        steps += [Number(style, reading) for reading in _SPELT]
+        steps += _compounds(style, seen, _read(truth, style.point, 0, 1))
         yield from (step for step in steps if step(seen) == truth)
 
 
@@ -239,10 +239,9 @@ def _compounds(style: Style, seen: str, truth: Decimal | None) -> Iterator[Compo
         yield from (Compound(style, radix) for radix in _RADICES)
         return
     implied = (truth - sum(parts[1:])) / parts[0]
-    radices = {
-        *_RADICES,
-        *([int(implied)] if len(parts) == 2 and implied % 1 == 0 and implied % 10 and 1 < implied < 100 else []),
-    }
+    # With a round radix and no unit named, a mark was just dropped from between the digits.
+    whole = len(parts) == 2 and implied % 1 == 0 and (implied % 10 or any(map(str.isalpha, seen)))
+    radices = {*_RADICES, *([int(implied)] if whole and 1 < implied <= (100 if implied % 10 else 1000) else [])}
     for radix in sorted(radices | {0}):
         factors = [Decimal(1), 1 / Decimal(radix)][: len(parts)] if radix else []
         factors += [*_FACTORS, *(1 / factor for factor in _FACTORS)] if len(parts) > 1 or not radix else []

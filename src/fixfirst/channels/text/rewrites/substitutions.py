@@ -7,8 +7,6 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice, product
 
-from rapidfuzz.distance import Prefix
-
 from fixfirst.channels.text.edits import LOOKALIKES
 from fixfirst.channels.text.rewrites.steps import Step
 from fixfirst.evidence.spelling import abbreviates
@@ -125,9 +123,6 @@ def replacements(seen: str, start: int, end: int, new: str) -> Iterator[Substitu
     topic = "abbreviation" if new and topic == "words" and (abbreviates(old, new) or abbreviates(new, old)) else topic
     opens = r"\b" if old[0].isalnum() and not left[-1:].isalnum() else ""
     closes = r"\b" if old[-1].isalnum() and not right[:1].isalnum() else ""
-    if topic == "abbreviation" and old.endswith(".") and (shared := Prefix.similarity(old, new) - 3) > 0:
-        ending, full = old[shared:], new[shared:]  # of a compound word, as in "Hauptstr."
-        yield Substitution(_exact(ending), _plain(full), f"has {ending!r} in place of {full!r}", 8, topic, local=True)
     if not opens and old[0].isalpha() and left[-1].isalpha() and old.isascii() and len(old) > 1:
         return  # the end of a word means nothing by itself
     if topic == "abbreviation" and opens and (word := old.removesuffix(".")).isalpha() and len(new) > len(old):

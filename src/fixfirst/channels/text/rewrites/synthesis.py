@@ -16,7 +16,7 @@ from rapidfuzz.distance import OSA
 
 from fixfirst.channels.text.base import Checked
 from fixfirst.channels.text.edits import LOOKALIKES
-from fixfirst.channels.text.rewrites.dates import dates
+from fixfirst.channels.text.rewrites.dates import CENTURIES, dates
 from fixfirst.channels.text.rewrites.numbers import numbers
 from fixfirst.channels.text.rewrites.steps import CASES, FUNCTIONS, Separators, Step
 from fixfirst.channels.text.rewrites.substitutions import hunks, layouts, replacements
@@ -85,7 +85,7 @@ def explained(table: Cells, name: str, seen: str, truth: str) -> list[Chain]:
     before, after = as_number(seen), as_number(truth)
     if before is not None and after is not None and column.role == "number":
         same = abs(before - after) <= 0.5 * 10 ** -len(truth.partition(".")[2])
-        if not same and not (len(seen) == 2 and after - before in (1900, 2000)):
+        if not same and not (len(seen) == 2 and after - before in CENTURIES):
             return [(step,) for step in numbers(seen, truth) if step.variety(seen) == "plain"]
     elif table.schema.target is not None and vocabulary.common(seen) and vocabulary.common(truth):
         if after is None and (
