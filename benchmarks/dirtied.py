@@ -313,7 +313,11 @@ HELD_OUT = {
 def pair(name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The dirty table and the clean one."""
     source, columns = (DEVELOPED | HELD_OUT)[name]
-    clean, rng, dirty = source().select(*columns), Random(name), {}
+    return spoilt(source(), columns, Random(name))
+
+
+def spoilt(table: pl.DataFrame, columns: dict[str, list], rng: Random) -> tuple[pl.DataFrame, pl.DataFrame]:
+    clean, dirty = table.select(*columns), {}
     for column, faults in columns.items():
         truths = texts = clean[column].to_list()
         for fault, share in faults:

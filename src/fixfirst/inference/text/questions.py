@@ -132,7 +132,8 @@ def _stakes(
         claimed = 1 - 1 / (1 + sum(candidate.ratio for candidate in rivals))
         uncertainty = 0.0 if sure and repair and own[0] != repair.path[0].candidate.fault.family else 1.0
         uncertainty *= calibration.belief(own, rivals[0].fault.prior).uncertainty
-        stakes.append((own, cells * uncertainty * claimed, claimed))
+        question = own if own[0] in calibration.families else own[0]  # the first answer tests the whole family
+        stakes.append((question, cells * uncertainty * claimed, claimed))
     if repair is not None:
         left = 1 - repair.confidence if sure else min(repair.doubt, 1 - repair.confidence) / 2
         alike = repair.value if repair.path[0].candidate.fault.channel.reads else text
