@@ -41,7 +41,7 @@ def taught(start, reviewer):
 
     def taught(**settings):
         loop = start(strategy=None, **settings)
-        loop.run(reviewer, budget=120, batch_size=120)
+        loop.submit(reviewer(loop.next_batch(120)))
         return loop
 
     return taught

@@ -16,6 +16,14 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(scope="module")
+def tables():
+    """Each faulty column costs a fit in every fold, so there is one of each kind."""
+    return [
+        table.select(demo.ID, "purpose", "age", "income", "credit_score", demo.TARGET) for table in demo.tables(1500)
+    ]
+
+
 def some_answers(rows, truth, dice):
     rows = dice.sample(rows, dice.randint(len(rows) // 2 + 1, len(rows)))
     columns = truth.columns[1:] if dice.random() < 0.7 else dice.sample(truth.columns[1:], 4)
