@@ -5,6 +5,7 @@ Each share is compared by Fisher's exact test, with Bonferroni's correction for 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -117,11 +118,11 @@ def _varied(levels: pl.Series) -> bool:
     return bool((levels.unique_counts() < SAID * len(levels)).all())
 
 
-def _rose(before: Mask, now: Mask, level: float, surge: float = 1) -> bool:
+def _rose(before: Mask, now: Mask, level: float, surge: float = 1, plenty: float = PLENTY) -> bool:
     from scipy.stats import hypergeom
 
     low, high = before.mean(), now.mean()
-    if high - low < np.clip(1.5 * low, LEAST_SHARE, PLENTY) or high < surge * low:
+    if high - low < np.clip(1.5 * low, LEAST_SHARE, plenty) or high < surge * low:
         return False
     return bool(hypergeom.sf(now.sum() - 1, len(before) + len(now), before.sum() + now.sum(), len(now)) < level)
 
@@ -211,12 +212,15 @@ def _changed_fault(
 
 
 def _only_a_model_says(column: Column, claimed: Mask, of: View, old: Reference, new: View, level: float) -> bool:
-    """A model doubts more labels in new rows than in those that it has seen. So the levels' shares must move too."""
+    """A model doubts more labels in new rows than in those that it has seen. So the levels' shares must move too.
+
+    That the change matters is shown already, so the least move will do.
+    """
     if column.role != "category" or old.fits(column, of.raw)[claimed].mean() < 0.5:
         return False
     values = pl.concat([common(view.raw.levels(column)) for view in (old, new)])["text"].unique()
     shares = [[among(view.raw.levels(column), [value]) for view in (old, new)] for value in values]
-    return not any(_rose(before, now, level) or _rose(now, before, level) for before, now in shares)
+    return not any(_rose(a, b, level, plenty=LEAST_SHARE) for pair in shares for a, b in permutations(pair))
 
 
 def _absence(column: Column, old: Reference, spare: Block) -> Finding:
