@@ -55,14 +55,14 @@ def test_transformers_take_a_series_or_a_frame():
 
 def test_embeddings_know_words_that_the_table_lacks(tmp_path):
     def notes(animals, tools):
-        texts = [f"{who} saw the {thing} by the house today" for thing in animals + tools for who in ("I", "We", "Jo")]
-        return pd.DataFrame({"note": texts, "y": ["animal"] * 3 * len(animals) + ["tool"] * 3 * len(tools)})
+        kinds = {name: kind for kind, names in (("animal", animals), ("tool", tools)) for name in names.split()}
+        return pd.DataFrame({"note": [f"I saw the {name} today" for name in kinds], "y": kinds.values()})
 
     table = notes(
-        ["dog", "cat", "horse", "cow", "sheep", "fox", "deer", "rabbit"],
-        ["hammer", "drill", "wrench", "saw", "chisel", "spade", "axe", "file"],
+        "dog cat horse cow sheep fox deer rabbit bear lion mouse otter",
+        "hammer drill wrench knife chisel spade axe rake clamp crowbar trowel hacksaw",
     )
-    new = notes(["goat", "wolf", "pig", "donkey"], ["screwdriver", "pliers", "shovel", "mallet"])
+    new = notes("goat wolf pig donkey", "screwdriver pliers shovel mallet")
     try:
         loop = Loop(table, "y", roles={"note": "text"}, embeddings=True, dir=tmp_path)
     except WorkError as error:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 from fixfirst import Loop, WorkError
@@ -22,6 +23,14 @@ def test_the_score_is_that_of_the_model(model, crossed, review):
     assert status.model == (model if isinstance(model, str) else type(model).__name__)
     assert (status.loss is None) == isinstance(model, RidgeClassifier)
     assert status.score_gain >= 0
+
+
+def test_noisy_labels_do_not_cost_the_trees_their_interactions(crossed):
+    truth, new = crossed(2000), crossed(3000, 1)
+    loop = Loop(truth.assign(y=truth.y.where(truth.index % 3 > 0, "no")), "y", model="trees")
+    before, rows = log_loss(new.y, loop.model.predict_proba(new)), loop.next_batch(150)["_row"].to_numpy()
+    loop.submit(truth.iloc[rows].assign(_row=rows))
+    assert log_loss(new.y, loop.model.predict_proba(new)) < 0.85 * before
 
 
 def test_drawing_rows_fits_no_estimator(crossed):

@@ -23,17 +23,20 @@ def fold_of(seed: int, units: Ints) -> Ints:
     return (lottery(seed, "fold", units) * VALUES.folds).astype(np.int64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     """How new rows differ from the table's: they come from other `groups`, or at a later `time`."""
 
     groups: Column | None = None
     time: Column | None = None
     inferred: bool = False  # nobody named the groups: the rows plainly repeat them
+    near: tuple[Ints, Ints] | None = None  # where they are near copies: sorted `_row` values, and the group of each
 
     def clusters(self, block: Block, otherwise: Ints | None = None) -> Ints:
         """A negative number for each group. A row without one keeps `otherwise`, by default its `_row`."""
         otherwise = block[ROW].to_numpy() if otherwise is None else otherwise
+        if self.near is not None:
+            return _looked_up(block[ROW].to_numpy(), *self.near, otherwise)
         if self.groups is None or self.groups.name not in block.columns:
             return otherwise
         names = Column("", "id").read(block.select(self.groups.text()).to_series()).str.to_lowercase()

@@ -46,11 +46,14 @@ def network(model: str) -> Network:
     """`model` is a name on the Hugging Face hub, or the absolute path of a folder."""
     try:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Padding, Tokenizer, Truncation
 
         if (words := _file(model, "tokenizer.json")) is None or (graph := _file(model, *GRAPHS)) is None:
             raise FileNotFoundError(f"tokenizer.json and {GRAPHS[0]} could not both be found or downloaded")
         tokenizer, session = Tokenizer.from_file(words), onnxruntime.InferenceSession(graph)
+        pad = tokenizer.padding or Padding()
+        tokenizer.padding = Padding(pad_id=pad.pad_id, pad_token=pad.pad_token)  # to the longest of a batch
+        tokenizer.truncation = Truncation(MOST_TOKENS)
         pooling = _file(model, "1_Pooling/config.json") if _file(model, "modules.json") else None
     except ImportError as error:
         raise WorkError("Sentence embeddings need an extra: pip install 'fixfirst[text]'.") from error
@@ -60,19 +63,18 @@ def network(model: str) -> Network:
             "model on the Hugging Face hub that has an ONNX build, or a folder that holds one."
         ) from error
     first_token = pooling is not None and json.loads(Path(pooling).read_bytes()).get("pooling_mode_cls_token", False)
-    return Network(tokenizer, session, first_token)
+    return Network(tokenizer.compile(), session, first_token)
 
 
 def _embedded(model: str, texts: Sequence[str]) -> Floats:
     """Unit vectors (Reimers and Gurevych, 2019)."""
     tokenizer, session, first_token = network(model)
     encodings = tokenizer.encode_batch(list(texts))
-    tokens = [[t for t, real in zip(e.ids, e.attention_mask, strict=True) if real] for e in encodings]
-    tokens = [each[: MOST_TOKENS - 1] + each[-1:] if len(each) > MOST_TOKENS else each for each in tokens]
-    mask = np.arange(max(map(len, tokens))) < np.array([len(each) for each in tokens])[:, None]
-    ids = np.zeros(mask.shape, np.int64)
-    ids[mask] = np.concatenate(tokens)
-    inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": 0 * ids}
+    ids, mask = (
+        np.array([e.ids for e in encodings], np.int64),
+        np.array([e.attention_mask for e in encodings], np.int64),
+    )
+    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
     states = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})[0]
     if states.ndim == 3:
         states = states[:, 0] if first_token else (states * mask[:, :, None]).sum(axis=1)

@@ -31,6 +31,8 @@ class TreeHyperparameters:
     penalty: float = 1.0  # on a leaf's value
     most_levels: int = 254  # of one category, which is the library's limit
     short: int = 32  # coordinates, up to which the trees read a vector directly
+    refining_rows: int = 20_000  # on which trees look for what the imputed targets lack
+    least_doubt: float = 0.05  # the targets' variance, as a share of the residuals', from which they look
     folds: int = 4  # for the linear score of text and vectors
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from fixfirst.arrays import Floats
+from fixfirst.audit.folds import Split
 from fixfirst.errors import WorkError
 from fixfirst.loop.code import give_again
 from fixfirst.loop.job import Job
@@ -41,7 +42,7 @@ def _of_model(job: Job, lesson: Lesson, status: Status) -> Status:
                 return status
             raise
         graded = trainer is None or trainer.gives_probabilities
-        status = tested(status, model, job.test, job.schema, split, settings.metric, probabilities=graded)
+        status = tested(status, model, job.test, job.schema, Split(split.groups), settings.metric, probabilities=graded)
     if name is not None and settings.is_paper:
         which = "advice is that" if job.test is not None else "figures are those"
         status = _saying(status, f"The {which} of the linear model that chooses rows, not of the {name}.")
@@ -51,12 +52,14 @@ def _of_model(job: Job, lesson: Lesson, status: Status) -> Status:
     groups, time = split.groups and split.groups.name, split.time and split.time.name
     rows = f"{'later ' * bool(time)}rows" + f" by {time}" * bool(time) + f" with a new {groups}" * bool(groups)
     if split.inferred:
+        rows = rows if groups else "rows that are no near copy of the table's"
+        found = f"Rows repeat {groups!r}" if groups else "Many rows are near copies of each other"
         status = _saying(
             status,
-            f"Rows repeat {groups!r}, so the score is for rows with a new one. If new rows will have the same ones, "
-            "start with groups=False (--no-groups).",
+            f"{found}, so the score is for {rows}. If new rows will repeat the same ones, start with groups=False "
+            "(--no-groups).",
         )
-    return replace(status, model=name, measured_on=rows if groups or time else None)
+    return replace(status, model=name, measured_on=rows if groups or time or split.inferred else None)
 
 
 def _saying(status: Status, more: str) -> Status:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
-from fixfirst.audit.entities import repeated_entity
+from fixfirst.audit.entities import inferred_split
 from fixfirst.audit.folds import Split
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.engines.local import BlockEngine, SourceEngine, unchanged
@@ -150,8 +150,7 @@ class Job:
         groups, time = (None if name is None else schema[name] for name in (settings.groups, settings.time))
         if groups or time or settings.ungrouped or settings.is_paper or schema.target is None:
             return Split(groups, time)
-        entity = repeated_entity(self.ruled_sample, schema)
-        return Split(entity, inferred=entity is not None)
+        return inferred_split(self.ruled_sample, schema)
 
     @cached_property
     def own_terms(self) -> list[Term]:

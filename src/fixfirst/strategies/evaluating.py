@@ -13,11 +13,13 @@ from fixfirst.audit.estimates import HeldOut, discrepancy, measure, metrics_for,
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.error_model import Judged
 from fixfirst.inference.fitting import Fit, Given
+from fixfirst.models.linear import LinearModel
 from fixfirst.models.values import Values
 from fixfirst.status import Status
 from fixfirst.strategies.repairing import Repairing
 from fixfirst.training.fitting import Imputer, train_default
 from fixfirst.training.imputation import Imputations, as_block, merged
+from fixfirst.training.interactions import Refined, refined
 
 SURPRISE = 1.64  # standard errors that a discrepancy must exceed to count
 
@@ -80,24 +82,35 @@ class Evaluation:
         fit, lesson = fold.fit, self.lesson
         judged = fit.model.judge(fit.evidence.table)
         imputer, rows = self.imputed(fit, fold.given, judged)
+        predict, training = None, rows.take(fold.training[rows.of])
+        if fold.judged and training.weights.any():
+            predict, imputer = self._predictor(training, fold, imputer, judged)
+            rows = imputer.again(rows) if isinstance(imputer, Refined) else rows
         held = lesson.ledger.answers.only(fold.answers)
         answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
         answers = replace(answers, of=np.flatnonzero(fold.answers)[answers.of])
-        training = rows.take(fold.training[rows.of])
-        predict = self._predictor(training, fold, imputer, judged) if fold.judged and training.weights.any() else None
         trainer = lesson.work.trainer
         graded = trainer is None or trainer.gives_probabilities
         return Judgement(rows.take(fold.rows[rows.of]), answers, fold.answers, fit.model.class_names, predict, graded)
 
-    def _predictor(self, rows: Imputations, fold: Fold, imputer: Imputer, judged: dict[str, Judged]) -> Predictor:
+    def _predictor(
+        self, rows: Imputations, fold: Fold, imputer: Imputer, judged: dict[str, Judged]
+    ) -> tuple[Predictor, Imputer]:
+        """The fold's model, and the imputer of what it was trained on."""
         fit = fold.fit
         work, study, classes = self.lesson.work, self.lesson.study, fit.model.class_names
+
+        def default() -> LinearModel:
+            return train_default(study, imputer, fit.evidence.table, rows, judged, fold.given, work.loss).model
+
         if work.trainer is None:
-            return train_default(study, imputer, fit.evidence.table, rows, judged, fold.given, work.loss).model.predict
+            return default().predict, imputer
+        if (better := refined(study, imputer, rows, default, fold.given)) is not None:
+            imputer, rows = better, better.again(rows)
         versions = merged(as_block(rows, work.sample, work.schema, fit.model.classes, work.seed))
         fitted = work.trainer.fit(versions, study.wide_terms)
 
         def predict(values: Values) -> Floats:
             return as_classes(fitted.predict(values.block(work.schema.features)), fitted.classes, classes)
 
-        return predict
+        return predict, imputer

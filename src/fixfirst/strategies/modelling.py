@@ -27,6 +27,7 @@ from fixfirst.strategies.repairing import Repairing
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train, train_default
 from fixfirst.training.imputation import Imputations, Known, imputations_for, impute
+from fixfirst.training.interactions import refined
 
 BATCH = 50
 
@@ -90,7 +91,11 @@ class Modelling(Repairing):
         return on_whole_table(self.trained, self.imputed[0], self.work.engine, self.work.sample.height)
 
     def versioner(self) -> Imputer:
-        return self.imputed[0]
+        return self.imputed[0] if self.work.trainer is None or self.obstacle else self._for_own_model
+
+    @cached_property
+    def _for_own_model(self) -> Imputer:
+        return refined(self.study, *self.imputed, lambda: self.trained.model, self.given) or self.imputed[0]
 
     def arrivals_model(self, repair: Callable[[Block], Block]) -> LinearModel:
         """Features as they will arrive, and the best that is known of the true target."""
