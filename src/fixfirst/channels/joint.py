@@ -1,12 +1,12 @@
 """Faults that span several cells of a row, which are repaired together or not at all."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixfirst.arrays import Floats
 from fixfirst.channels.affine import DIGIT
 from fixfirst.channels.base import Candidates, Corrections, Fault, rounded, rounded_sql
 from fixfirst.models.values import Values
@@ -65,6 +65,12 @@ class Swaps:
                 yield Swap(name, other, slope, residuals, int((a <= b).all()) - int((a >= b).all()))
 
 
+class Factor(NamedTuple):
+    value: float
+    blur: float  # its relative uncertainty
+    level: str | None  # that the other column then holds
+
+
 @dataclass(frozen=True, eq=False)
 class Factors(Fault):
     """true = seen * a factor for each level of another column, such as a currency, which may change too."""
@@ -72,8 +78,7 @@ class Factors(Fault):
     kind = "unit"
     column: str
     by: str
-    factors: Mapping[str, tuple[float, float]]  # each with its relative uncertainty
-    becomes: str | None
+    factors: Mapping[str, Factor]
     digits: int
     cost: float = 0.0
 
@@ -81,52 +86,57 @@ class Factors(Fault):
     def key(self) -> str:
         return f"{self.column}:scale by {self.by}"
 
+    @property
+    def relabels(self) -> bool:
+        return any(level != factor.level for level, factor in self.factors.items())
+
     def candidates(self, rows: Values) -> Candidates:
-        table = [self.factors.get(level, (np.nan, 0.0)) for level in rows.levels[self.by].to_list()]
-        factor, blur = np.array([*table, (np.nan, 0.0)])[rows[self.by]].T
+        found = [self.factors.get(level, Factor(np.nan, 0.0, None)) for level in (*rows.levels[self.by], "")]
+        values, blurs, levels = zip(*found, strict=True)
+        factor, blur = np.array([values, blurs])[:, rows[self.by]]
         exact = rows[self.column] * factor
         slack = blur * np.abs(exact)
-        others = {} if self.becomes is None else {self.by: np.full(len(rows), self.becomes, object)}
-        truth = rounded(exact, slack + STEPS[self.digits] / 2, self.digits)
-        return Candidates(truth, np.nan_to_num(factor), np.nan_to_num(slack), others)
+        others = {self.by: np.array(levels, object)[rows[self.by]]} if self.relabels else {}
+        return Candidates(rounded(exact, np.inf, self.digits), np.nan_to_num(factor), np.nan_to_num(slack), others)
 
     def describe(self) -> str:
-        listed = ", ".join(f"{level} times {factor:.4g}" for level, (factor, _) in self.factors.items())
+        listed = ", ".join(f"{level} times {factor.value:.4g}" for level, factor in self.factors.items())
         return f"{self.column} is in another unit for each {self.by} ({listed})"
 
     def to_rule(self) -> Mapping[str, Any]:
-        cell, by = identifier(self.column), identifier(self.by)
-        cases = " ".join(
-            f"WHEN {by} = {literal(level)} THEN {factor:.9g}" for level, (factor, _) in self.factors.items()
-        )
-        repair = {self.column: [rounded_sql(f"{cell} * CASE {cases} END", self.digits)]}
-        if self.becomes is None:  # the rule could not tell a repaired row from a faulty one
-            return {"repair": repair, "when": f"{by} IN ({', '.join(map(literal, self.factors))})"}
-        check = f"{by} NOT IN ({', '.join(map(literal, self.factors))})"
-        return {"check": check, "repair": repair | {self.by: [literal(self.becomes)]}}
+        by, levels = identifier(self.by), ", ".join(map(literal, self.factors))
+
+        def by_level(results: Iterable[str]) -> str:
+            cases = (
+                f"WHEN {by} = {literal(level)} THEN {new}" for level, new in zip(self.factors, results, strict=True)
+            )
+            return f"CASE {' '.join(cases)} END"
+
+        converted = f"{identifier(self.column)} * {by_level(f'{f.value:.9g}' for f in self.factors.values())}"
+        repair = {self.column: [rounded_sql(converted, self.digits)]}
+        if not self.relabels:  # only its range tells a faulty row from a repaired one
+            return {"repair": repair, "when": f"{by} IN ({levels})"}
+        relabelled = by_level(literal(str(factor.level)) for factor in self.factors.values())
+        return {"check": f"{by} NOT IN ({levels})", "repair": repair | {self.by: [relabelled]}}
 
 
 class FactorsByLevel:
     def fit(self, corrections: Corrections) -> Iterator[Factors]:
-        if corrections.column.role != "number" or not len(
-            known := corrections.only(corrections.seen * corrections.truth > 0)
-        ):
+        known = corrections.only(corrections.seen * corrections.truth > 0)
+        if corrections.column.role != "number" or not len(known):
             return
-        ratios = known.truth / known.seen
-        rounding = np.maximum(STEPS[corrections.usual_decimals] / 2 / np.abs(known.truth), 1e-9)
+        name, digits, ratios = known.column.name, corrections.usual_decimals, known.truth / known.seen
+        rounding = np.maximum(STEPS[digits] / 2 / np.abs(known.truth), 1e-9)
         rounding += np.minimum(half_steps(known.seen) / np.abs(known.seen), 0.01)
-        for by in (c.name for c in corrections.schema.features if c.role == "category"):
-            before, after = known.rows.get(by), known.true_rows.get(by)
-            moved = set(after[before != after])
-            becomes = moved.pop() if len(moved) == 1 and (before != after).mean() > 0.8 else None
-            levels = sorted(set(before) - {None, becomes})
-            if len(levels) >= (1 if becomes else 2) and (becomes or len(levels) <= len(known) / 2):
-                factors = {level: _factor(ratios[before == level], rounding[before == level]) for level in levels}
-                factors = {level: factor for level, factor in factors.items() if factor[1] < 0.03}
-                cost = 0.0 if becomes else 3 * DIGIT * len(factors)  # the other cell's change is explained as well
-                yield Factors(known.column.name, by, factors, becomes, corrections.usual_decimals, cost)
-
-
-def _factor(ratios: Floats, rounding: Floats) -> tuple[float, float]:
-    factor = float(np.median(ratios))
-    return factor, float(max(rounding.min(), 3 * np.median(np.abs(ratios / factor - 1))))
+        for by in (c.name for c in corrections.schema.columns if c.role == "category" and c.name in known.rows.arrays):
+            before, after, factors = known.rows.get(by), known.true_rows.get(by), dict[bool, dict[str, Factor]]()
+            for (level, new), _ in reversed(Counter(zip(before, after, strict=True)).most_common()):
+                own = (before == level) & (after == new)
+                value = float(np.median(ratios[own]))
+                blur = float(max(rounding[own].min(), 3 * np.median(np.abs(ratios[own] / value - 1))))
+                if level is not None and new is not None and blur < 0.03:
+                    factors.setdefault(level != new, {})[level] = Factor(value, blur, new)
+            if by != corrections.schema.target and 2 <= len(same := factors.get(False, {})) <= len(known) / 2:
+                yield Factors(name, by, dict(sorted(same.items())), digits, 3 * DIGIT * len(same))
+            if (moved := factors.get(True)) and (before != after).sum() >= max(2, len(known) / 3):
+                yield Factors(name, by, dict(sorted(moved.items())), digits, DIGIT * len(moved))

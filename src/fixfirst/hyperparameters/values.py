@@ -9,10 +9,11 @@ class ValueHyperparameters:
     fault_cost: float = 2.5  # nats to state any named fault, before its digits
     most_faults: int = 8  # named ones, in one column
     # The table's likelihood
-    learning_rows: int = 8000  # of the sample, on which priors and rates are fitted
+    learning_rows: int = 6000  # of the sample, on which priors and rates are fitted
     table_worth: float = 100.0  # examples of a fault that all of their cells count as, beside the answers
-    em_steps: int = 3  # before the search for segments, and as many after it
-    measured_share: float = 0.6  # of a column's cells wrong, beyond which it counts as measured with error throughout
+    em_steps: int = 6  # at most
+    measured_shares: tuple[float, float] = (0.35, 0.75)  # of cells off: from which a column may count as measured
+    # with error throughout, and from which it must
     most_segments: int = 3  # indicators in one rate's logistic model
     most_classes: int = 50  # of a feature that gets a posterior over its levels
     # The answers

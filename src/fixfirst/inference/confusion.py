@@ -10,6 +10,7 @@ with a probability of its own: counted as independent, one that only confirms wh
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class Confusion:
         rest = [(weighted[wrong & ~own].sum() + 0.5) / (weighted.trace() + 1)] * int(scattered)
         return cls(cells, base, np.log(np.append(odds, rest)).clip(-2, 1)[None])
 
-    @property
+    @cached_property
     def patterns(self) -> Floats:
         """The rate model's features for each combination of segments."""
         return combinations(len(self.segments))
@@ -68,7 +69,7 @@ class Confusion:
 
     def log_rates(self, coef: Floats) -> Floats:
         """log T, by combination of segments, true class and seen class."""
-        odds = np.pad(self.patterns @ coef, ((0, 0), (0, 1)))[:, self.cells] + self.base
+        odds = (self.patterns @ coef @ np.eye(coef.shape[1], coef.shape[1] + 1))[:, self.cells] + self.base
         return log_softmax(odds.reshape(-1, len(self.base))).reshape(odds.shape)
 
     def log_likelihoods(self, seen: Ints, strata: Ints, coef: Floats, shown: Ints) -> Floats:
@@ -80,8 +81,9 @@ class Confusion:
 
     def _uncopied(self, seen: Ints, strata: Ints, coef: Floats) -> Floats:
         size = len(self.base)
-        rates = np.pad(self.log_rates(coef).transpose(0, 2, 1), ((0, 0), (0, 1), (0, 0)))
-        each: Floats = rates.reshape(-1, size)[strata * (size + 1) + seen]
+        rates = np.zeros((size, len(self.patterns), size + 1))
+        rates[:, :, :size] = self.log_rates(coef).transpose(1, 0, 2)
+        each: Floats = rates.reshape(size, -1).take(strata * (size + 1) + seen, axis=1).T
         return each
 
     def gradient(self, seen: Ints, strata: Ints, coef: Floats, counts: Floats, shown: Ints) -> Floats:
@@ -124,7 +126,7 @@ class ClassModel(NamedTuple):
 
 def log_probabilities(scores: Floats) -> Floats:
     """Two classes have one column of scores, the second's."""
-    return log_softmax(np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores)
+    return log_softmax(np.array([np.zeros(len(scores)), scores[:, 0]]).T if scores.shape[1] == 1 else scores)
 
 
 class Labelled(NamedTuple):
@@ -142,6 +144,7 @@ class Joint(NamedTuple):
     confusions: tuple[Confusion, ...]
     table: float = 0.0  # the penalised log likelihood
     answers: float = 0.0
+    support: float = 0.0  # the tempered log likelihood that the table gains from there being any noise
 
     @property
     def rates(self) -> int:
@@ -215,21 +218,50 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         return np.append(own.ravel(), gradient[cuts[0] :] / information)
 
     point = np.concatenate([start.coef.ravel(), *(confusion.coef.ravel() for confusion in confusions)])
-    point = descend(at, point, newton, 50, 0.005 / (1 + at(point)[0]))[0]
+    point = descend(at, point, newton, 50, 0.02 / (1 + at(point)[0]))[0]
     at(point)
     coef, *rates = unpacked(point)
     return Joint(coef, tuple(replace(c, coef=rate) for c, rate in zip(confusions, rates, strict=True)), *parts)
 
 
+def left_out(joint: Joint, first: Floats, model: ClassModel, rows: Labelled) -> Floats:
+    """The answers' scores, each as if its own answer had not been fitted (Rad and Maleki, 2020).
+
+    Noise takes from the table's information what the posterior leaves in doubt (Louis, 1982), so on a small table the
+    answers have much leverage.
+    """
+    table, scores = len(rows.table_weights), model.offset + model.design.times(joint.coef)
+    p, posterior = np.exp(log_probabilities(scores)), np.exp(joint.log_posterior(scores, rows.labels, rows.values))
+    complete, missing = ((each * (1 - each)).mean(axis=1) for each in (p, posterior))
+    observed = max(
+        1 - float(rows.table_weights @ missing[:table] / (rows.table_weights @ complete[:table] + 1e-9)), 0.02
+    )
+    weights = np.append(observed * rows.table_weights * complete[:table], rows.answer_weights * missing[table:])
+    penalties = model.penalties * (
+        min(float((first[1:] ** 2).sum() / ((joint.coef[1:] ** 2).sum() + 1e-12)), 1) if model.scale_free else 1
+    )
+    x = model.design.take(slice(table, None)).to_numpy()
+    leverage = (x.T * cho_solve((cholesky(model.design.gram(weights) + np.diag(penalties + 1e-3)), True), x.T)).sum(
+        axis=0
+    )
+    pulls = (np.eye(p.shape[1])[rows.truth] - posterior[table:])[:, -scores.shape[1] :] * rows.answer_weights[:, None]
+    moved: Floats = scores[table:] - pulls * (leverage / np.maximum(1 - leverage * weights[table:], 0.1))[:, None]
+    return moved
+
+
 def refitted(joint: Joint, first: Floats, model: ClassModel, rows: Labelled) -> Joint:
     """To other rows. `first` are the coefficients that `fit_joint` started from."""
-    return _maximised(joint, model, rows, _Fixed.of(first, model, rows)) if joint.rates else joint
+    return (
+        _maximised(joint, model, rows, _Fixed.of(first, model, rows))._replace(support=joint.support)
+        if joint.rates
+        else joint
+    )
 
 
 def fit_joint(
     coef: Floats, confusions: tuple[Confusion, ...], model: ClassModel, rows: Labelled, segments: Sequence[Segment]
 ) -> Joint:
-    """Forward selection: score tests shortlist segments, and one is kept if it pays on the answers and the table."""
+    """Forward selection: a score test proposes a segment, which is kept if it pays on the answers and the table."""
     if not (start := Joint(coef, confusions)).rates:
         return start
     fixed, search = _Fixed.of(coef, model, rows), SegmentSearch.among(segments, rows.values)
@@ -237,25 +269,30 @@ def fit_joint(
     while True:  # the sources compete at each step, or the first would be blamed for a later one's blind spot
         tries = []
         for source, old in enumerate(best.confusions):
-            room = len(old.segments) < VALUES.most_segments
-            for segment in _shortlist(best, source, model, rows, search) if room else ():
+            if len(old.segments) < VALUES.most_segments and (segment := _proposed(best, source, model, rows, search)):
                 new = replace(old, coef=np.pad(old.coef, ((0, 1), (0, 0))), segments=(*old.segments, segment))
                 wider = (*best.confusions[:source], new, *best.confusions[source + 1 :])
                 tries.append(_maximised(Joint(best.coef, wider), model, rows, fixed))
         gains = [TABLE_SAY * (fit.table - best.table) + fit.answers - best.answers for fit in tries]
         if not gains or max(gains) < np.log(len(segments)) + 1:
-            return best
+            break
         best = tries[int(np.argmax(gains))]
+    if len(confusions) > 1:  # where sources agree and differ shows their noise
+        return best._replace(support=np.inf)
+    size = len(confusions[0].base)
+    noiseless = Confusion(np.full((size, size), -1), UNSHOWN * (1 - np.eye(size)), np.zeros((1, 0)))
+    null = _maximised(Joint(coef, (noiseless,)), model, rows._replace(answer_weights=0 * rows.answer_weights), fixed)
+    return best._replace(support=TABLE_SAY * (best.table - null.table))
 
 
-def _shortlist(fit: Joint, source: int, model: ClassModel, rows: Labelled, search: SegmentSearch) -> list[Segment]:
-    """Segments whose evidence on the answers, and score test on the table, could add up to their cost."""
+def _proposed(fit: Joint, source: int, model: ClassModel, rows: Labelled, search: SegmentSearch) -> Segment | None:
+    """The segment with most evidence on the answers and in a score test on the table, if that may cover its cost."""
     first, seen, confusion = len(rows.table_weights), rows.labels[source], fit.confusions[source]
     scores, size = model.offset + model.design.times(fit.coef), len(confusion.base)
     given, posterior = seen < size, np.exp(fit.log_posterior(scores, rows.labels, rows.values))
     wrong = given[first:] & (seen[first:] != rows.truth)
     if wrong.sum() < 2 or not search.segments:
-        return []
+        return None
     expected = np.where(given, 1 - posterior[np.arange(len(seen)), seen * given], 0)[first:]
     odds = search.log_odds(shifted(wrong * 1.0, expected) * rows.answer_weights[:, None])
     # On the table, the commonest confusion's rate is tested beside a shift in its true class's score.
@@ -269,5 +306,5 @@ def _shortlist(fit: Joint, source: int, model: ClassModel, rows: Labelled, searc
     inside = search.inside[:, :first] @ sums.T.astype(np.float32)
     for score, nuisance, own, shared, other in (inside.T, (sums.sum(axis=1) - inside).T):
         odds += TABLE_SAY * (score - shared / (other + 1) * nuisance) ** 2 / (own - shared**2 / (other + 1) + 0.2) / 2
-    shortlist = [search.segments[at] for at in np.argsort(-odds, kind="stable")[:4] if odds[at] > -4]
-    return [segment for segment in shortlist if segment not in confusion.segments][:3]
+    odds[[segment in confusion.segments for segment in search.segments]] = -np.inf
+    return search.segments[int(odds.argmax())] if odds.max() > -3 else None

@@ -8,12 +8,12 @@ import numpy as np
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference import mixture
-from fixfirst.inference.confusion import ClassModel, fit_joint, refitted
+from fixfirst.inference.confusion import ClassModel, fit_joint, left_out, refitted
 from fixfirst.inference.decisions import adopted
 from fixfirst.inference.discovery import LEARNED, Discovery, discover
 from fixfirst.inference.error_model import ErrorModel, class_inputs, moments, replaced
 from fixfirst.inference.evidence import Evidence
-from fixfirst.inference.given import Given, gather
+from fixfirst.inference.given import Given, gather, without_units
 from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.labels import LabelModel, class_of, classes_of, labelled
 from fixfirst.inference.numbers import NumberModel, described
@@ -42,7 +42,8 @@ class Fit(NamedTuple):
 def fit(study: Study, given: Given, training: Mask) -> Fit:
     """`training` are the sample's rows whose seen target may be learned from."""
     schema, target = study.schema, study.schema.target
-    text = with_own_channels(study.text.learn(given.answers, given.decisions), study, given.answers, given.decisions)
+    single = without_units(given.answers, schema)
+    text = with_own_channels(study.text.learn(single, given.decisions), study, single, given.decisions)
     evidence = _gathered(study, given, text)
     classes = classes_of(target, evidence) if target and schema.task == "classification" else None
     model = ErrorModel(schema, text, evidence.truth.take(slice(0)), given.decisions, given.opinions, classes)
@@ -108,7 +109,8 @@ class _Fitter:
         evidence, name = self.evidence, column.name
         if (discovery := discover(column, evidence, evidence.checked[name], self.study.channels)) is None:
             return
-        start = NumberModel(column, mixture.initial(discovery, evidence), discovery.digits, ())
+        measured = mixture.noisy_share(discovery, evidence) > VALUES.measured_shares[0]
+        start = NumberModel(column, mixture.initial(discovery, evidence, measured=measured), discovery.digits, ())
         found = _Found(discovery, evidence, mixture.Cells.of(evidence.rows, name, discovery.faults), start)
         self.found[name] = found = found._replace(model=self._number(found, None, None))
         if any(len(cause.columns) > 1 for cause in found.model.causes):
@@ -116,7 +118,11 @@ class _Fitter:
             for k, others in in_table.others.items():
                 table = replaced(self.evidence.table, others, in_table.probabilities[:, k] > 0.5)
                 seen = replaced(self.evidence.seen, in_answers.others[k], discovery.causes == k)
-                self.evidence = replace(self.evidence, table=table, seen=seen)
+                # Nor is a companion's level learned alone from the rows whose number the fault did not explain.
+                rest = {o: evidence.checked[o] & ~evidence.changed(name) for o in others if o in table.levels}
+                self.evidence = replace(
+                    self.evidence, table=table, seen=seen, checked={**self.evidence.checked, **rest}
+                )
 
     def target(self, model: ErrorModel, column: Column, plugged: Values, training: Mask) -> ErrorModel:
         """`plugged` are the sample's rows, and then the answers."""
@@ -128,10 +134,10 @@ class _Fitter:
             prior, penalties = self.study.target_prior(table, model.class_names, training)
             design = prior.encoder.design(plugged)
             scores = prior.scores(design, plugged.rows)
-            features = RowFeatures(prior.encoder, design.take(slice(height, None)), np.append(0, 1 / penalties[1:]))
+            features = RowFeatures(prior.encoder, design.take(slice(height, None)), _variances(penalties))
             own: NumberModel | LabelModel | None
             if name in self.found:
-                own = self._number(self.found[name], scores[self.learning_rows, 0], features)
+                own = self._given_row(self.found[name], scores[self.learning_rows, 0], features)
             else:
                 own = self._labels(column, scores, design, features, np.arange(height), (prior.coefs[-1], penalties))
             if own is None:
@@ -152,14 +158,9 @@ class _Fitter:
             features = RowFeatures(context.encoder, answered, np.append(0, context.others(name)[1:]))
             if found := self.found.get(name):
                 low, high = found.model.mixture.prior.knots[[0, -1]]
-                for _ in range(2):
-                    responses = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None]
-                    coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0)
-                    mean = design.times(coefs[name])[:, 0]
-                    models[name] = own = self._number(found, mean, features)
-                    if not _contaminated(own):
-                        break
-                    cells = moments(own.posterior(found.evidence.rows, mean, design))[0]
+                responses = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None]
+                coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0)
+                models[name] = self._given_row(found, design.times(coefs[name])[:, 0], features)
             else:
                 classes = classes_of(name, self.evidence)
                 responses = np.eye(len(classes) + 1)[class_of(cells, classes), :-1]
@@ -167,6 +168,21 @@ class _Fitter:
                 if labels := self._labels(column, design.times(coef), design, features, self.evidence.some, None):
                     models[name], coefs[name] = labels, coef
         return replace(model, models=models, context=context.encoder, coefs=coefs)
+
+    def _given_row(self, found: _Found, mean: Floats, features: RowFeatures) -> NumberModel:
+        """Where many cells are off, the mixture must predict the answers clearly better than one regression for all."""
+        discovery, evidence, _, alone = found
+        model = self._number(found, mean, features)
+        if not alone.mixture.measured or mixture.noisy_share(discovery, evidence) > VALUES.measured_shares[1]:
+            return model
+        start = replace(alone, mixture=mixture.initial(discovery, evidence, measured=False))
+        rival, truth = self._number(found._replace(model=start), mean, features), evidence.truth[alone.column.name]
+
+        def squares(each: NumberModel) -> float:
+            posterior = each.posterior(evidence.seen, mean[len(evidence.some) :], features.design)
+            return float(np.nansum((moments(posterior)[0] - truth) ** 2 * evidence.typical * (discovery.causes >= 0)))
+
+        return rival if squares(rival) < 0.8 * squares(model) else model
 
     def _number(self, found: _Found, mean: Floats | None, features: RowFeatures | None) -> NumberModel:
         """Alone, or from there on given the row."""
@@ -213,9 +229,20 @@ class _Fitter:
         if whole and len(kept) < len(table):  # its coefficients are the model's, so they get every row
             rows, _, kept = labelled(name, classes, evidence, table, usable, len(table) * len(classes))
             joint = refitted(joint, coef, class_model(kept), rows)
-        both = prior[answers], offset[answers] + inputs.take(answers).times(joint.coef)
+        both = (
+            prior[answers],
+            left_out(joint, coef, class_model(kept), rows)
+            if joint.rates
+            else offset[answers] + inputs.take(answers).times(joint.coef),
+        )
         model = LabelModel.fit(column, classes, joint, evidence, usable, both, features.take(np.flatnonzero(usable)))
         return replace(model, causes=adopted(model.causes, column, evidence, self.decisions))
+
+
+def _variances(penalties: Floats) -> Floats:
+    """Errors may vary as the seen target does, or with columns that it does not depend on: half the prior goes to each."""
+    variances = 1 / penalties[1:]
+    return np.append(0, variances + variances.mean() if len(variances) else variances)
 
 
 def _contaminated(model: NumberModel | LabelModel) -> bool:

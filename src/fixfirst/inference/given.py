@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values
 from fixfirst.patterns import Decisions
 from fixfirst.proposals import Proposals
+from fixfirst.tables.schema import Schema
 
 
 class Given(NamedTuple):
@@ -35,6 +37,29 @@ class Given(NamedTuple):
         rounds, corrected = self.answers.rounds, self.answers.corrected()
         with_right_rows = np.isin(rounds, rounds[~corrected & self.answers.said("ok")])
         return np.where(self.complete | with_right_rows, 1.0, VALUES.selected_weight)
+
+
+def without_units(answers: Answers, schema: Schema) -> Answers:
+    """With a level taken as unchecked where it is corrected along with a number's factor, as a currency is.
+
+    Such a correction is half of a fault that spans two cells, and must teach no repair of the level alone.
+    """
+    changed = {c.name: answers.changed(c.name) & answers.checked[c.name].to_numpy() for c in schema.columns}
+    numbers, levels = (
+        [c for c in schema.columns if c.role == role and changed[c.name].sum() > 1] for role in ("number", "category")
+    )
+    for number, name in product(numbers, (column.name for column in levels)):
+        both = changed[number.name] & changed[name]
+        if 2 * both.sum() <= max(changed[name].sum(), 2):
+            continue
+        seen, truth = (rows.select(number.values()).to_series() for rows in (answers.seen, answers.truth))
+        ratios = pl.DataFrame({"level": answers.seen[name], "ratio": truth / seen}).filter(both)
+        groups = ratios.group_by("level").agg(pl.len(), same=pl.col("ratio").max() < 1.03 * pl.col("ratio").min())
+        if (repeated := groups.filter(pl.col("len") > 1)["same"].fill_null(False)).sum() > len(repeated) / 2:
+            mask = pl.Series(both)
+            true_rows = answers.truth.with_columns(answers.seen[name].zip_with(mask, answers.truth[name]))
+            answers = replace(answers, truth=true_rows, checked=answers.checked.with_columns(pl.col(name) & ~mask))
+    return answers
 
 
 def gather(study: Study, given: Given, text: TextStage, of_text: Proposals) -> Evidence:

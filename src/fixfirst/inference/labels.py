@@ -1,8 +1,9 @@
 """The posterior of a column of classes: the target's labels, or a category among the features.
 
 The confusion model (see `confusion`) proposes a posterior from the whole table. The learned channel is a conditional
-logit on the answers, averaged over three priors: that the proposal is right, that it is nearly right, and that it says
-nothing and the cell is probably right. A Gaussian process over the rest of the row then takes up what is left.
+logit on the answers, averaged over four priors: that the proposal is right; that it is nearly right; that the errors
+leave each row's class probabilities as they are; and that the cell is probably right, and nothing more is known.
+A Gaussian process over the rest of the row then takes up what is left.
 """
 
 from collections.abc import Sequence
@@ -25,8 +26,9 @@ from fixfirst.models.values import MISSING, Values
 from fixfirst.tables.schema import Column
 
 FLOOR = -8.0  # on a log probability that is used as a feature
+UNPROVEN = 4.0  # the log odds against the confusion model, where the table shows no noise of its own
 MOST_CELLS = 40  # pairs of a seen and a true class with a coefficient of their own
-ROW_GRID = {0.0: 0.3, 0.1: 0.2, 0.3: 0.2, 1.0: 0.15, 3.0: 0.1, 10.0: 0.05}  # the process's variance, and its prior
+ROW_GRID = {0.0: 0.6, 0.1: 0.22, 0.3: 0.12, 1.0: 0.04, 3.0: 0.015, 10.0: 0.005}  # the process's variance, and its prior
 
 
 class Hypothesis(NamedTuple):
@@ -34,15 +36,17 @@ class Hypothesis(NamedTuple):
 
     probability: float
     proposal: tuple[float, float]  # of the confusion model's log posterior
+    unbiased: tuple[float, float]  # of the log posterior under errors that leave P(class | row) as it is
     prior: tuple[float, float]  # of the log probability given the rest of the row
     agreement: tuple[float, float]  # of a class's being the one that a source gave
     cells: tuple[float, float]  # of a class, or of a pair of a seen and a true class
 
 
 HYPOTHESES = (
-    Hypothesis(0.4, (1, 0), (0, 0), (0, 0), (0, 0)),
-    Hypothesis(0.3, (1, 0.15), (0, 0.2), (0, 0.5), (0, 0.4)),
-    Hypothesis(0.3, (0, 0), (0.4, 0.35), (2, 1.5), (0, 0.7)),
+    Hypothesis(0.25, (1, 0), (0, 0), (0, 0), (0, 0), (0, 0)),
+    Hypothesis(0.15, (1, 0.15), (0, 0), (0, 0.2), (0, 0.5), (0, 0.4)),
+    Hypothesis(0.25, (0, 0), (1, 0), (0, 0), (0, 0), (0, 0)),
+    Hypothesis(0.35, (0, 0), (0, 0), (0.4, 0.35), (2, 1.5), (0, 0.7)),
 )
 
 
@@ -112,6 +116,7 @@ class LabelModel:
     cause_of: Ints  # seen by true
     target: bool
     fills: bool  # do the answers mostly fill its gaps?
+    redrawn: float  # under unbiased errors: the share of labels that are a fresh draw from P(class | row)
 
     @classmethod
     def fit(
@@ -127,24 +132,30 @@ class LabelModel:
         """`scores` are, for the usable answers, the out-of-fold ones and the joint fit's."""
         name, size, values = column.name, len(classes), evidence.seen.take(usable)
         truth, labels = class_of(evidence.truth[name][usable], classes), sources(values, name, classes)
-        weights = evidence.judging[usable]
+        # A picked row counts in full unless the table's model finds its label all but impossible.
+        plausible = np.exp(log_probabilities(scores[0]))[np.arange(len(truth)), labels[0].clip(max=size - 1)]
+        weights = np.maximum(evidence.judging[usable], evidence.informative[usable] * (10 * plausible).clip(max=1))
         gaps = evidence.checked[name] & evidence.seen.missing(name)
         fills = bool((gaps & evidence.changed(name)).sum() > gaps.sum() / 2)
         tables = [_tables(seen, truth, size, intercepts=not at) for at, seen in enumerate(labels)]
         causes, cause_of = _causes(column, classes, evidence, usable, joint.confusions[0])
-        model = cls(column, classes, joint, tables, (), None, causes, cause_of, name == evidence.schema.target, fills)
+        shares = np.geomspace(0.005, 1, 16)
+        logs = [weights @ _unbiased(labels[0], scores[0], share)[np.arange(len(truth)), truth] for share in shares]
+        redrawn, target = float(normalised(logs) @ shares), name == evidence.schema.target
+        model = cls(column, classes, joint, tables, (), None, causes, cause_of, target, fills, redrawn)
         dense = model._dense(values, labels, *scores)
         features = np.concatenate([dense, *(table[:, seen] for table, seen in zip(tables, labels, strict=True))])
         fits = []
         for h in HYPOTHESES:
-            priors = [h.proposal, h.prior, (0, h.prior[1]), *[(0, h.agreement[1])] * (len(dense) - 3)]
+            priors = [h.proposal, h.unbiased, h.prior, (0, h.prior[1]), *[(0, h.agreement[1])] * (len(dense) - 4)]
             for table, confusion in zip(tables, joint.confusions, strict=True):
                 own = 1 - confusion.copying
                 priors += [(own * mean, own * sd) for mean, sd in (h.agreement, *[h.cells] * (len(table) - 1))]
             fits.append(fit_logit(features.transpose(1, 2, 0), 0 * dense[0], truth, weights, *np.transpose(priors)))
-        # The confusion model has seen these answers, so its fit to them flatters it by about half a nat for each rate.
-        optimism = joint.rates / 2
-        log_priors = [np.log(h.probability) - optimism * h.proposal[0] for h in HYPOTHESES]
+        # The proposal is believed as far as the table itself shows noise. And each rate that was fitted to these answers
+        # flatters its hypothesis by about half a nat.
+        standing = float(np.clip(joint.support, 0, UNPROVEN + 1)) - UNPROVEN - joint.rates / 2
+        log_priors = [np.log(h.probability) + standing * h.proposal[0] - h.unbiased[0] / 2 for h in HYPOTHESES]
         model = replace(model, corrections=averaged(fits, log_priors))
         some = np.sort(np.argsort(lottery(0, "kernel", values.rows))[: VALUES.kernel_rows])
         before = model._log_posterior(values, *scores)[some]
@@ -158,7 +169,8 @@ class LabelModel:
         contrast = own * (labels[0][:, None] - 0.5) * (len(self.classes) == 2) * (labels[0][:, None] < 2)
         pairs = zip(agrees, self.joint.confusions, strict=True)
         placed = [same * z[:, None] for same, c in pairs for z in indicators(c.segments, values).T[1:]]
-        return np.array([np.maximum(self.joint.log_posterior(joint, labels, values), FLOOR), own, contrast, *placed])
+        proposal = np.maximum(self.joint.log_posterior(joint, labels, values), FLOOR)
+        return np.array([proposal, _unbiased(labels[0], prior, self.redrawn), own, contrast, *placed])
 
     def _log_posterior(self, values: Values, prior: Floats, joint: Floats) -> Floats:
         labels = sources(values, self.column.name, self.classes)
@@ -180,6 +192,12 @@ class LabelModel:
         options = np.column_stack([np.where(codes == MISSING, np.nan, codes), np.tile(self.classes, (len(seen), 1))])
         causes = np.column_stack([np.full(len(seen), NO_CAUSE), self.cause_of[seen]])
         return Posterior(np.column_stack([(1 - each.sum(axis=1)).clip(0), each]), options, causes)
+
+
+def _unbiased(seen: Ints, scores: Floats, redrawn: float) -> Floats:
+    """Log probabilities, up to a constant for a row with no label."""
+    p = np.exp(log_probabilities(scores))
+    return np.log((1 - redrawn) * (seen[:, None] == np.arange(p.shape[1])) + redrawn * p + np.exp(FLOOR))
 
 
 def _tables(seen: Ints, truth: Ints, size: int, *, intercepts: bool) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fixfirst.arrays import Floats, Ints
 
-IMPOSSIBLE = -700.0  # a log probability
+IMPOSSIBLE = -600.0  # a log probability
 
 
 def log_softmax(scores: Floats) -> Floats:

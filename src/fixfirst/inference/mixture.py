@@ -21,7 +21,7 @@ from fixfirst.inference.logit import IMPOSSIBLE, averaged, fit_logit, log_softma
 from fixfirst.inference.segments import Segment, SegmentSearch, combinations, indicators, shifted, strata
 from fixfirst.models.losses import sigmoid
 from fixfirst.models.values import Values
-from fixfirst.priors.numbers import FULL, ROUND, STEPS, NumberPrior, digit_classes, half_steps
+from fixfirst.priors.numbers import FULL, ROUND, STEPS, NumberPrior, digit_classes, half_steps, masses
 
 # The learned channel's errors, as a histogram in units of their scale.
 ERROR_EDGES = np.array([-5, -1.8, -0.9, -0.3, 0.3, 0.9, 1.8, 5])
@@ -36,7 +36,9 @@ class Cells(NamedTuple):
 
     values: Values
     seen: Floats
-    steps: Floats
+    distinct: Floats  # the seen values, in order; the prior is worked out once for each
+    of_row: Ints
+    steps: Floats  # of the distinct values: half the step that each was rounded to
     digits: Ints
     said: Sequence[Candidates | Lost]
     spared: Sequence[Mask]  # for each fault: the cells that it could not have struck, were they right
@@ -45,7 +47,8 @@ class Cells(NamedTuple):
     def of(cls, values: Values, name: str, faults: Sequence[Fault]) -> Cells:
         seen, said = values[name], [fault.candidates(values) for fault in faults]
         spared = [~fault.threatens(seen) & ~np.isnan(seen) for fault in faults]
-        return cls(values, seen, half_steps(seen), digit_classes(seen), said, spared)
+        distinct, of_row = np.unique(seen, return_inverse=True)
+        return cls(values, seen, distinct, of_row, half_steps(distinct), digit_classes(distinct)[of_row], said, spared)
 
 
 class Rate(NamedTuple):
@@ -84,43 +87,41 @@ class Mixture:
 
     def likelihoods(self, cells: Cells, mean: Floats | None) -> tuple[Floats, Floats]:
         """P(seen | channel, row), and the part of the learned channel's that is owed to other rows' values."""
-        seen, steps, prior, empty = cells.seen, cells.steps, self.prior, np.isnan(cells.seen)
-        each = np.zeros((len(seen), 2 + len(self.faults)), order="F")
-        donor: Floats = np.zeros(len(seen))
-        each[:, SOUND] = prior.mass(seen - steps, seen + steps, mean)
+        prior, steps, given = self.prior, cells.steps[cells.of_row], self.prior.given(mean)
+        each, donor = np.zeros((2 + len(self.faults), len(steps))), np.zeros(len(steps))
+        own = prior.logit(cells.distinct + np.outer([-1, 1], cells.steps))
+        each[SOUND] = masses(own[:, cells.of_row], given)[0]
         if self.measured:
-            each[:, LEARNED] = each[:, SOUND]
+            each[LEARNED] = each[SOUND]
         elif self.errors is not None:
-            masses = prior.mass(seen - self.errors[1:, None], seen - self.errors[:-1, None], mean)
-            noisy = ERROR_SHARES / np.diff(self.errors) @ masses * 2 * steps
-            donor = self.unrelated * prior.mass(seen - steps, seen + steps)
-            each[:, LEARNED] = donor + (1 - self.unrelated) * noisy
-        written = self.digits.T[cells.digits] * 10.0 ** np.maximum(ROUND - cells.digits, 0)[:, None]
+            between = masses(prior.logit(cells.distinct - self.errors[:, None])[:, cells.of_row], given)
+            donor[:] = self.unrelated * masses(own, None)[0, cells.of_row]
+            each[LEARNED] = donor + (1 - self.unrelated) * (ERROR_SHARES / np.diff(self.errors) @ between) * 2 * steps
+        share = donor / (each[LEARNED] + 1e-300)
+        written = (self.digits * 10.0 ** np.maximum(ROUND - np.arange(self.digits.shape[1]), 0))[:, cells.digits]
         for k, said in enumerate(cells.said, 2):
             if isinstance(said, Lost):
-                bounded = np.isfinite([said.low, said.high]).any()
-                low, high = (np.full(len(seen), np.clip(end, -1e200, 1e200)) for end in (said.low, said.high))
-                each[:, k] = said.cells * said.likelihood * (prior.mass(low, high, mean) + 1e-3 if bounded else 1)
-                written[:, k] = written[:, k] if np.ndim(said.likelihood) else 1
+                at, written[k] = np.flatnonzero(said.cells), written[k] if np.ndim(said.likelihood) else 1
+                low, high = (np.full(len(at), np.clip(end, -1e200, 1e200)) for end in (said.low, said.high))
+                each[k, at] = prior.mass(low, high, None if given is None else given[:, at]) + 1e-3
             else:
-                rounding = steps * said.slope
-                reach = rounding + said.slack + 1e-300
-                each[:, k] = (
-                    prior.mass(said.value - reach, said.value + reach, mean) * rounding / reach * said.likelihood
-                )
-        share = np.nan_to_num(donor / (each[:, LEARNED] + 1e-300))
-        each = np.nan_to_num(each * written)
-        each[empty, SOUND] = prior.missing
-        return each, share
+                at, rounding = np.flatnonzero(~np.isnan(said.value)), steps * said.slope
+                value, reach = said.value[at], (rounding + said.slack + 1e-300)[at]
+                mass = prior.mass(value - reach, value + reach, None if given is None else given[:, at])
+                each[k, at] = mass * rounding[at] / reach
+            each[k] *= said.likelihood
+        each *= written
+        each[np.isnan(each)] = 0
+        each[SOUND, np.isnan(cells.seen)] = prior.missing
+        return each.T, np.nan_to_num(share)
 
     def table_scores(self, cells: Cells, likelihoods: Floats) -> Floats:
         """The log posterior of each channel, before the answers' correction."""
-        odds = np.column_stack([np.zeros(len(cells.seen)), *(rate.log_odds(cells.values) for rate in self.rates)])
+        odds = np.array([np.zeros(len(cells.seen)), *(rate.log_odds(cells.values) for rate in self.rates)]).T
         for k, spared in enumerate(cells.spared, 2):
             odds[spared, SOUND] += np.logaddexp(0, odds[spared, k])
-        scores = odds + np.log(likelihoods + 1e-200)
-        scores[:, 1:][likelihoods[:, 1:] == 0] = IMPOSSIBLE
-        return log_softmax(scores)
+        possible = (likelihoods > 0) | (np.arange(odds.shape[1]) == SOUND)
+        return log_softmax(np.where(possible, odds + np.log(likelihoods + 1e-200), IMPOSSIBLE))
 
     def probabilities(self, cells: Cells, mean: Floats | None) -> Floats:
         scores = self.table_scores(cells, self.likelihoods(cells, mean)[0])
@@ -133,13 +134,17 @@ def _log_odds(scores: Floats) -> Floats:
     return (scores - scores[:, :1]).clip(-SUREST, SUREST)
 
 
-def initial(found: Discovery, evidence: Evidence) -> Mixture:
+def noisy_share(found: Discovery, evidence: Evidence) -> float:
+    """Of the answers that no named fault explains, those that are off."""
+    shown = sums_by(found.causes + 1, evidence.typical * evidence.informative, 3)[1:]
+    return float(shown[LEARNED] / (shown[LEARNED] + shown[SOUND] + 2))
+
+
+def initial(found: Discovery, evidence: Evidence, *, measured: bool) -> Mixture:
     """From the answers alone."""
     name, causes, weights = found.column.name, found.causes, evidence.design_weights * evidence.informative
     seen, truth, count = evidence.seen[name], evidence.truth[name], 2 + len(found.faults)
     totals = sums_by(causes + 1, weights + 0.02, count + 1)[1:]
-    shown = sums_by(causes + 1, evidence.typical * evidence.informative, count + 1)[1:]
-    measured = bool(shown[LEARNED] > VALUES.measured_share * (shown[LEARNED] + shown[SOUND] + 2))
     errors = None
     if len(apart := (seen - truth)[causes == LEARNED]) and not measured:
         centre = float(np.median(apart)) * len(apart) / (len(apart) + 3)
@@ -184,17 +189,20 @@ def fitted(
     barred: Sequence[str],
 ) -> tuple[Mixture, Mask]:
     """`cells` are `evidence.rows`. Also returns the answers that seem to have left a fault in."""
-    first, causes = len(cells.seen) - len(found.causes), found.causes
-    for step in range(2 * VALUES.em_steps + 1):
+    first, searching = len(cells.seen) - len(found.causes), True
+    shares: Floats = np.zeros(2 + len(found.faults))
+    for step in range(VALUES.em_steps + 1):
         likelihoods, donor = mixture.likelihoods(cells, mean)
         scores = mixture.table_scores(cells, likelihoods)
         overlooked = _overlooked(scores[first:], found.causes)
         causes, posterior = np.where(overlooked, UNUSED, found.causes), np.exp(scores)
         known = np.vstack([posterior[:first], np.eye(posterior.shape[1] + 1)[causes, :-1]])
-        if step == 2 * VALUES.em_steps:
+        before, shares = shares, posterior.mean(axis=0)
+        if step and searching and step < VALUES.em_steps:
+            wider = _with_segments(mixture, cells, posterior, known, evidence.informative, search, barred)
+            searching, mixture = any(a is not b for a, b in zip(wider.rates, mixture.rates, strict=True)), wider
+        if step == VALUES.em_steps or (not searching and np.allclose(shares, before, rtol=0.03, atol=5e-4)):
             break
-        if step >= VALUES.em_steps - 1 and step - VALUES.em_steps + 1 < VALUES.most_segments:
-            mixture = _with_segments(mixture, cells, posterior, known, evidence.informative, search, barred)
         mixture = _maximised(mixture, found, evidence, cells, known, donor, mean)
     used = np.flatnonzero(causes != UNUSED)
     offset, count = scores[first:][used], scores.shape[1]

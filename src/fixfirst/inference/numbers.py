@@ -95,7 +95,7 @@ class NumberModel:
             if isinstance(said, Lost):
                 means[:, k], hits[:, k] = np.nan, said.empty
             else:
-                means[:, k], tolerances[:, k] = said.value, cells.steps * said.slope + said.slack + step
+                means[:, k], tolerances[:, k] = said.value, cells.steps[cells.of_row] * said.slope + said.slack + step
                 others[k] = said.others
         for k, channel in (self.learned or {}).items() if mean is not None and design is not None else ():
             assert mean is not None and design is not None

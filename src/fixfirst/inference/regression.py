@@ -51,7 +51,8 @@ def regress(
     log_priors = np.log([[p for _, p in point] for point in grid]).sum(axis=1)
     residuals = apart[:, :1] - z @ np.linalg.solve(z.T @ z + np.eye(z.shape[1]), z.T @ apart[:, :1])
     taus, freedom, spectra = np.array(list(ROW_GRID)), len(y) + worth, rows.spectra(residuals, root)
-    logs, coefs, variances = [], [], []
+    # On a wide row the kernel is nearly diagonal, so the answers cannot tell a large f from noise. The prior must.
+    logs, coefs, variances, too_large = [], [], [], 2 * np.log(np.maximum(taus / 0.2, 1))
     for spectrum in spectra:  # arrays are by tau, point of the grid, column and centre
         precisions = 1 / (1 + taus[:, None] * spectrum.values)
         zu, yu = spectrum.vectors.T @ z, spectrum.vectors.T @ apart
@@ -61,7 +62,8 @@ def regress(
         solved = np.linalg.solve(inner, moments)
         squares = np.maximum((precisions @ yu**2)[:, None] - (solved * moments).sum(axis=2), 0) + worth * variance
         determinants = np.linalg.slogdet(inner)[1] - np.log(precisions).sum(axis=1)[:, None]
-        priors = np.log(list(ROW_GRID.values()))[:, None] + log_priors + spectrum.log_prior
+        priors = (np.log(list(ROW_GRID.values())) - too_large * (spectrum.column is None))[:, None] + log_priors
+        priors += spectrum.log_prior
         logs.append((priors - determinants / 2)[:, :, None] - freedom / 2 * np.log(squares + 1e-300))
         coefs.append(solved * sds[:, :, None])
         variances.append(squares / freedom)

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 CONTEXT_LEVELS = 150
 CONTEXT_COLUMNS = 100
+LONG = 40  # rows for each coefficient, from which a row has too little say in its own prediction to need folds
 
 
 def digest(*arrays: Any) -> bytes:
@@ -106,11 +107,12 @@ class CrossFitted:
         curvature = memo("Hessian", lambda: Curvature.of(design, loss, chosen.start, y, np.ones(len(y)), penalties))
 
         def fitted(kept: Floats) -> Floats:
-            some = np.flatnonzero(kept)
-            at = objective(design.take(some), loss, y[some], kept[some], penalties)
-            return descend(at, chosen.start, curvature.solve, 200, ROUGH)[0]
+            at = objective(design, loss, y, kept, penalties)
+            return descend(at, chosen.start, curvature.solve, 200, ROUGH * (10 if design.wide else 1))[0]
 
-        subsets = [weights * (folds != fold) for fold in range(folds.max(initial=0) + 1)] + [weights]
+        if len(rows) > LONG * design.width:
+            folds = np.full(len(rows), -1)
+        subsets = [weights * (folds != fold) for fold in range(folds.max(initial=-1) + 1)] + [weights]
         return cls(chosen.encoder, tuple(memo(digest(w), lambda w=w: fitted(w)) for w in subsets), rows, folds)  # type: ignore[misc]
 
     def scores(self, design: Design, rows: Ints) -> Floats:

@@ -89,22 +89,31 @@ class NumberPrior:
         return replace(self, means=means, locations=locations, scales=scales + 1e-3)
 
     def logit(self, numbers: Floats) -> Floats:
-        below, above = np.maximum(self.knots[0] - numbers, 0), np.maximum(numbers - self.knots[-1], 0)
-        tails = 2 * (np.log1p(above / self.scale / 2) - np.log1p(below / self.scale / 2))
-        logits: Floats = np.interp(numbers, self.knots, self.logits) + tails
+        logits = np.interp(numbers, self.knots, self.logits)
+        for side, end in ((-1, self.knots[0]), (1, self.knots[-1])):
+            beyond = side * numbers > side * end
+            logits[beyond] += 2 * side * np.log1p(np.abs(numbers[beyond] - end) / self.scale / 2)
         return logits
 
-    def mass(self, low: Floats, high: Floats, mean: Floats | None = None) -> Floats:
-        """P(low < true value < high), given the regression `mean` if there is one."""
-        ends = self.logit(low), self.logit(high)
-        marginal = _between(*ends)
+    def given(self, mean: Floats | None) -> Floats | None:
+        """The location and the scale of u for rows with this regression mean; None for the marginal."""
         if mean is None or self.means is None or self.locations is None or self.scales is None:
-            return marginal
-        location, scale = np.interp(mean, self.means, self.locations), np.interp(mean, self.means, self.scales)
-        return UNRELATED * marginal + (1 - UNRELATED) * _between(*((end - location) / scale for end in ends))
+            return None
+        return np.array([np.interp(mean, self.means, each) for each in (self.locations, self.scales)])
+
+    def mass(self, low: Floats, high: Floats, given: Floats | None = None) -> Floats:
+        """P(low < true value < high)."""
+        return masses(self.logit(np.array([low, high])), given)[0]
 
 
-def _between(low: Floats, high: Floats) -> Floats:
+def masses(edges: Floats, given: Floats | None) -> Floats:
+    """The probability between each two neighbouring rows of `edges`, which are values of u."""
+    marginal = _between(edges)
+    if given is None:
+        return marginal
+    return UNRELATED * marginal + (1 - UNRELATED) * _between((edges - given[0]) / given[1])
+
+
+def _between(edges: Floats) -> Floats:
     """Under the standard logistic law, taken in the nearer tail so that it keeps its digits."""
-    side = np.where(low > 0, -1, 1)
-    return np.abs(sigmoid(side * high) - sigmoid(side * low))
+    return np.abs(np.diff(sigmoid(edges * np.where(edges[0] > 0, -1.0, 1.0)), axis=0))
