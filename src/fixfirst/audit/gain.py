@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from fixfirst.arrays import Floats
+from fixfirst.arrays import Floats, Ints
 from fixfirst.audit.estimates import Predicted
 from fixfirst.audit.metrics import Metric
 from fixfirst.hyperparameters.values import VALUES
@@ -21,6 +21,8 @@ from fixfirst.inference.logit import softmax
 from fixfirst.models.design import Design
 from fixfirst.training.fitting import Trained
 from fixfirst.training.imputation import Imputations
+
+MOST_ANSWERS = 3000  # in G, whose size is their square
 
 
 class Gain(NamedTuple):
@@ -45,23 +47,31 @@ class Gain(NamedTuple):
         return min(max(self.systematic, 0) * max(rows / (reviewed + rows), share) + self.particular * share, self.value)
 
 
-def products(trained: Trained, true: Imputations, imputed: Imputations, count: int) -> Floats:
-    """G, for `count` answers."""
-    model, parts = trained.model, (true, imputed)
-    designs = [model.encoder.design(part.values) for part in parts]
+def _products(trained: Trained, true: Imputations, imputed: Imputations, answers: Ints) -> Floats:
+    """G, for some of the answers."""
+    model, parts = trained.model, [part.take(np.isin(part.of, answers)) for part in (true, imputed)]
+    first, second = (model.encoder.design(part.values) for part in parts)
     both = Design(
-        np.vstack([d.dense for d in designs]), sparse.vstack([d.sparse for d in designs], format="csr"), designs[0].wide
+        np.vstack([first.dense, second.dense]), sparse.vstack([first.sparse, second.sparse], "csr"), first.wide
     )
     derivatives = model.loss.at(both.times(model.coef), np.vstack([part.y for part in parts]))[1]
-    signed = np.concatenate([true.weights, -imputed.weights])
-    by_row = sparse.csr_array(
-        (signed, (np.concatenate([true.of, imputed.of]), np.arange(len(signed)))), (count, len(signed))
-    )
-    return trained.curvature.inner_products(both, derivatives, by_row)
+    signed = np.concatenate([parts[0].weights, -parts[1].weights])
+    where = np.searchsorted(answers, np.concatenate([part.of for part in parts])), np.arange(len(signed))
+    mixing = sparse.csr_array((signed, where), (len(answers), len(signed)))
+    return trained.curvature.inner_products(both, derivatives, mixing)
 
 
-def gain_left(inner: Floats, weights: Floats, total_loss: float, share: float) -> Gain:
+def gain_left(
+    trained: Trained, true: Imputations, imputed: Imputations, weights: Floats, total_loss: float, share: float
+) -> Gain:
     """`weights` are the sample's unanswered rows that each answer stands for. The sample is a `share` of the table."""
+    if not len(answers := np.flatnonzero(weights > 0)):
+        return Gain(0.0, 0.0, 0.0)
+    answers = answers[:: 1 + len(answers) // MOST_ANSWERS]
+    inner, weights = (
+        _products(trained, true, imputed, answers),
+        weights[answers] * weights.sum() / weights[answers].sum(),
+    )
     pairs = inner * weights * weights[:, None]
     own = weights * inner.diagonal() * share
     np.fill_diagonal(pairs, 0)

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fixfirst.audit.draws import Audit
+from fixfirst.audit.estimates import HeldOut, metrics_for
 from fixfirst.audit.gain import Gain
 from fixfirst.figures import improvement
 from fixfirst.hyperparameters.values import VALUES
@@ -16,6 +19,18 @@ WORTH_ASKING = 2.0  # cells that the best row's answer must be expected to settl
 def _cells(status: Status) -> str:
     low, high = status.wrong_cells_interval or (0, 0)
     return f"About {status.wrong_cells:,.0f} wrong cells are left ({low:,.0f} to {high:,.0f})."
+
+
+def surprises(held: HeldOut) -> int:
+    """How many of the latest picked rows looked far worse to the model than they truly are, though imputed.
+
+    Gross faults that are left inflate the Hessian, which blinds the estimate of the gain. They show in picked rows.
+    """
+    count, loss = len(held.audit.weights), metrics_for(held, (), None)[1]
+    true, imputed = (part.linearised(loss, np.array([0.0, 1.0]), count)[0] for part in (held.true, held.imputed))
+    usual = float(np.average(true, weights=held.audit.weights + 1e-12))
+    picked = (held.audit.weights > 0) & ~held.audit.by_lot
+    return int((imputed - true > np.maximum(8 * usual, 0.75 * imputed))[picked][-RECENT_PICKS:].sum())
 
 
 def for_model(status: Status, gain: Gain, audit: Audit, surprises: int, height: int) -> Status:

@@ -240,7 +240,7 @@ class _Fitter:
 
 
 def _variances(penalties: Floats) -> Floats:
-    """Errors may vary as the seen target does, or with columns that it does not depend on: half the prior goes to each."""
+    """Errors may vary as the seen target does, or with any column: half of the prior goes to each."""
     variances = 1 / penalties[1:]
     return np.append(0, variances + variances.mean() if len(variances) else variances)
 

@@ -152,8 +152,8 @@ class LabelModel:
                 own = 1 - confusion.copying
                 priors += [(own * mean, own * sd) for mean, sd in (h.agreement, *[h.cells] * (len(table) - 1))]
             fits.append(fit_logit(features.transpose(1, 2, 0), 0 * dense[0], truth, weights, *np.transpose(priors)))
-        # The proposal is believed as far as the table itself shows noise. And each rate that was fitted to these answers
-        # flatters its hypothesis by about half a nat.
+        # The proposal is believed as far as the table itself shows noise. Each rate that was fitted to these
+        # answers flatters its hypothesis by about half a nat.
         standing = float(np.clip(joint.support, 0, UNPROVEN + 1)) - UNPROVEN - joint.rates / 2
         log_priors = [np.log(h.probability) + standing * h.proposal[0] - h.unbiased[0] / 2 for h in HYPOTHESES]
         model = replace(model, corrections=averaged(fits, log_priors))
@@ -197,7 +197,8 @@ class LabelModel:
 def _unbiased(seen: Ints, scores: Floats, redrawn: float) -> Floats:
     """Log probabilities, up to a constant for a row with no label."""
     p = np.exp(log_probabilities(scores))
-    return np.log((1 - redrawn) * (seen[:, None] == np.arange(p.shape[1])) + redrawn * p + np.exp(FLOOR))
+    mixed: Floats = (1 - redrawn) * (seen[:, None] == np.arange(p.shape[1])) + redrawn * p
+    return np.log(mixed + float(np.exp(FLOOR)))
 
 
 def _tables(seen: Ints, truth: Ints, size: int, *, intercepts: bool) -> Floats:

@@ -1,6 +1,6 @@
 """The faults in values as patterns: a sentence, counts, examples and, where one can say it, a rule."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -59,7 +59,7 @@ def value_patterns(fit: Fit, proposer: Proposer, answers: Answers, sample: Block
         )
         mended = hits[np.isin(values.rows, np.setdiff1d(taken.filter(column=name)[ROW], answers.rows))].sum()
         left = max(unanswered * len(cause.columns) - (float(changed["confidence"].sum()) + mended) * scale, 0)
-        place, rows = _place(cause, hits, values), unanswered + len(shown)
+        place, rows = _place(cause, hits, values, model.alone), unanswered + len(shown)
         sentence = f"{cause.description} in about {round(float(f'{rows:.2g}')):,} rows{_words(place, hits, values)}"
         examples = _examples(model.schema, name, answers, shown, possible, sample)
         counts = len(shown), round(changed.height * scale), round(possible.height * scale), round(left)
@@ -77,12 +77,20 @@ def _inside(place: Place, values: Values) -> Mask:
     return inside
 
 
-def _place(cause: Cause, hits: Floats, values: Values) -> Place | None:
-    """The narrower reading of the rate's segments, if it holds most of the fault, and otherwise the wider."""
-    conditions = [(segment, effect > 0) for segment, effect in cause.segments if abs(effect) > 1]
-    if not conditions:
+def _place(cause: Cause, hits: Floats, values: Values, faulty: Collection[str]) -> Place | None:
+    """The narrower reading of the rate's segments, if it holds most of the fault, and otherwise the wider.
+
+    A segment is told only if it gathers the fault by itself, and does not rest on another fault's numbers.
+    """
+    conditions: dict[tuple[str, str | None], tuple[Segment, bool]] = {}
+    for segment, effect in cause.segments:
+        inside = segment.holds(values) == (effect > 0)
+        gathers = inside.any() and not inside.all() and hits[inside].mean() > 2.5 * hits[~inside].mean()
+        if gathers and (segment.level is not None or segment.column.name not in faulty):
+            conditions.setdefault((segment.column.name, segment.level or str(effect > 0)), (segment, effect > 0))
+    if not (told := list(conditions.values())):
         return None
-    return conditions, bool(hits[_inside((conditions, True), values)].sum() > 0.7 * hits.sum())
+    return told, bool(hits[_inside((told, True), values)].sum() > 0.7 * hits.sum())
 
 
 def _words(place: Place | None, hits: Floats, values: Values) -> str:

@@ -73,7 +73,7 @@ class Curvature:
         pairs = zip(self.factors, np.split(gradients.T, len(self.factors)), strict=True)
         white = np.concatenate([solve_triangular(f, part, lower=True, check_finite=False) for f, part in pairs])
         products: Floats = white.T @ white
-        if wide.width:
-            kernel = wide.kernel(1 / self.diagonal.mean(axis=1)) * (derivatives @ derivatives.T)
-            products += mixing @ (mixing @ kernel).T
+        for each, diagonal in zip(derivatives.T, self.diagonal.T, strict=True) if wide.width else ():
+            mixed = mixing @ sparse.diags_array(each)
+            products += Design(mixed @ wide.dense, mixed @ wide.sparse).kernel(1 / diagonal)
         return products

@@ -103,7 +103,7 @@ class NumberPrior:
 
     def mass(self, low: Floats, high: Floats, given: Floats | None = None) -> Floats:
         """P(low < true value < high)."""
-        return masses(self.logit(np.array([low, high])), given)[0]
+        return masses(self.logit(np.array([low, high])), given).ravel()
 
 
 def masses(edges: Floats, given: Floats | None) -> Floats:

@@ -144,18 +144,18 @@ class Modelling(Repairing):
         """A row for each pattern of text that suggests and does not yet repair."""
         unsure = self.fit.of_text.filter(pl.col("confidence").is_between(0.2, DEFAULT_CONFIDENCE, "left"))
         unsure = unsure.filter(~pl.col(ROW).is_in(self.ledger.answers.rows))
-        first = (
-            unsure.group_by("pattern", maintain_order=True).agg(pl.col(ROW).first(), pl.len()).filter(pl.col("len") > 2)
-        )
-        return np.searchsorted(self.folds.rows, first.sort("len", descending=True, maintain_order=True)[ROW].to_numpy())
+        first = unsure.group_by("pattern", maintain_order=True).agg(pl.col(ROW).first(), pl.len())
+        return self._places(first.filter(pl.col("len") > 2).sort("len", descending=True, maintain_order=True))
 
     def _flagged(self, free: Mask) -> Iterable[int]:
         """Rows that break a rule, from each rule in turn."""
         if self.work.rules is None:
             return ()
         broken = self.work.rules.violations(self.work.sample.filter(pl.Series(free)))
-        in_turn = broken.sort(pl.int_range(pl.len()).over("rule"), "rule")[ROW].head(BATCH)
-        return np.searchsorted(self.folds.rows, in_turn.to_numpy())
+        return self._places(broken.sort(pl.int_range(pl.len()).over("rule"), "rule").head(BATCH))
+
+    def _places(self, rows: pl.DataFrame) -> Iterable[int]:
+        return map(int, np.searchsorted(self.folds.rows, rows[ROW].to_numpy()))
 
     def status(self) -> Status:
         status, answers = too_few(self.audit) or self._measured(), self.ledger.answers
@@ -186,11 +186,8 @@ class Modelling(Repairing):
         if not own_loss or work.trainer is not None:  # then the gain is a share of the smaller loss
             fitted = float(np.average(model.loss.at(model.scores(rows.values), rows.y)[0], weights=rows.weights))
             own_loss = min(own_loss or fitted, fitted)
-        inner, total = (
-            gain.products(self.trained, self._true, imputed, len(audit.weights)),
-            own_loss * rows.weights.sum(),
-        )
-        left = gain.gain_left(inner, np.maximum(audit.weights - 1, 0) * share, total + 1e-300, share)
+        weights, total = np.maximum(audit.weights - 1, 0) * share, own_loss * float(rows.weights.sum()) + 1e-300
+        left = gain.gain_left(self.trained, self._true, imputed, weights, total, share)
         left = self.evaluation.checked(left)
         reviewed, worth = int((audit.weights > 0).sum()), self.evaluation.in_metric(left.value, status)
         status = replace(
@@ -200,4 +197,4 @@ class Modelling(Repairing):
             score_gain=worth,
             next_gain=worth * left.bought_by(stopping.NEXT, reviewed, work.engine.height) / (left.value or 1),
         )
-        return stopping.for_model(status, left, audit, 0, work.engine.height)
+        return stopping.for_model(status, left, audit, stopping.surprises(self.evaluation.held), work.engine.height)
