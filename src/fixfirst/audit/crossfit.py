@@ -93,6 +93,7 @@ def held_out(
         answer_clusters=folds.cluster(answers)[in_answers],
         periods=None if folds.split.time is None else folds.of_sample[in_table],
         probabilities=judgements[0].probabilities,
+        inflation=folds.inflation,
     )
     return held, _joined(imputed, true)
 

@@ -81,6 +81,7 @@ class HeldOut:
     answer_clusters: Ints | None = None
     periods: Ints | None = None  # of the sample's rows, if new rows come later
     probabilities: bool = True  # or do the predictions only rank and choose classes?
+    inflation: float = 1.0  # of the variance between clusters, for the overlap of the folds' training rows
 
     @classmethod
     def certain(cls, rows: Predicted, clusters: Ints, *, probabilities: bool) -> HeldOut:
@@ -119,6 +120,7 @@ def estimate(held: HeldOut, metric: Metric) -> Estimate:
     by_cluster = _by_cluster(held.clusters, means - means.mean())
     clusters, audited = len(by_cluster), int(held.audit.by_lot.sum())
     variance = scale**2 * float(by_cluster @ by_cluster * clusters / max(clusters - 1, 1) + variances.sum())
+    variance *= held.inflation
     if audited:
         variance += _audit_variance(held, metric, gradient, means, variances)
     margin = float(stdtrit(max(min(audited or clusters, clusters) - 1, 1), 0.975) * np.sqrt(variance))

@@ -110,6 +110,14 @@ class Folds:
         """The folds whose predictions make the score."""
         return [k for k in self.numbers if k != UNJUDGED and (self.of_sample == k).any() and self.training(k).any()]
 
+    @property
+    def inflation(self) -> float:
+        """Of a score's variance, since the folds' models share their training rows (Nadeau and Bengio, 2003).
+
+        It matters with groups: they are few, and a model that takes each row for new evidence varies much with them.
+        """
+        return 1 + FOLDS / (FOLDS - 1) if self.split.time is None and (self.clusters < 0).any() else 1.0
+
     def training(self, fold: int) -> Mask:
         """The sample's rows that the fold's model may be trained on."""
         own: Mask = self.of_sample == fold

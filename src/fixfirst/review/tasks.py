@@ -48,6 +48,7 @@ def progress_of(history: Sequence[Status]) -> dict[str, Any]:
         "advice": advice(status),
         "reason": grounds(status),
         "stop": status.should_stop,
+        "tested": status.tested,
         "figures": [{"label": f.label, "text": f.text, "span": f.span, "note": f.note} for f in figures(status)],
         "chart": quality_chart(history, width=314, height=100),
         "caption": caption(history),

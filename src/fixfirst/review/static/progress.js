@@ -53,10 +53,11 @@ function standing({ advice, reason, stop, figures, unaudited }, counts) {
   ];
 }
 
-function meanings({ figures }) {
+function meanings({ figures, tested }) {
+  const source = tested ? "The model's scores come from the test table, and the other figures" : "The figures come";
   return [
     figures.map(({ label, note }) => note && el("p.note", {}, el("b", {}, `${label}. `), note)),
-    el("p.note", {}, "The figures come from the rows drawn by lot. The range with each is its 95% interval."),
+    el("p.note", {}, `${source} from the rows drawn by lot. The range with each is its 95% interval.`),
   ];
 }
 
