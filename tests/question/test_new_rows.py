@@ -61,6 +61,16 @@ def test_a_model_is_judged_on_later_rows(tmp_path, capsys):
     assert scores[0]["score"] > 1.3 > 0.7 > scores[1]["score"]
 
 
+def test_a_fold_may_hold_no_answer(crossed, review):
+    truth = crossed(300).assign(site=np.arange(300) % 3)
+    loop = Loop(
+        truth.assign(y=truth.y.where(truth.index % 4 > 0, "no"), a=truth.a.where(truth.index % 5 > 0)),
+        "y",
+        groups="site",
+    )
+    assert review(loop, truth).measured_on == "rows with a new site"
+
+
 @pytest.mark.parametrize(("setting", "words"), [("groups", "at least 3"), ("time", "cannot be read as times")])
 def test_a_column_that_cannot_split_the_rows_is_refused(setting, words, crossed):
     with pytest.raises(WorkError, match=words):

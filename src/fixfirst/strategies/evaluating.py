@@ -86,8 +86,9 @@ class Evaluation:
         if fold.judged and training.weights.any():
             predict, imputer = self._predictor(training, fold, imputer, judged)
             rows = imputer.again(rows) if isinstance(imputer, Refined) else rows
-        held = lesson.ledger.answers.only(fold.answers)
-        answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
+        held, answers = lesson.ledger.answers.only(fold.answers), rows.take(np.zeros(0, np.int64))
+        if len(held):
+            answers = replace(imputer, count=VALUES.most_imputations).imputations(held.seen)
         answers = replace(answers, of=np.flatnonzero(fold.answers)[answers.of])
         trainer = lesson.work.trainer
         graded = trainer is None or trainer.gives_probabilities

@@ -184,7 +184,8 @@ class Modelling(Repairing):
         rows, loss, share = self.imputed[1], float(status.loss or 0), work.sample.height / work.engine.height
         own_loss = {"linear": loss / 2, "logistic": loss}.get(work.loss)
         if not own_loss or work.trainer is not None:  # then the gain is a share of the smaller loss
-            fitted = float(np.average(model.loss.at(model.scores(rows.values), rows.y)[0], weights=rows.weights))
+            losses = model.loss.at(model.scores(rows.values), rows.y)[0] + rows.variances / 2
+            fitted = float(np.average(losses, weights=rows.weights))
             own_loss = min(own_loss or fitted, fitted)
         weights, total = np.maximum(audit.weights - 1, 0) * share, own_loss * float(rows.weights.sum()) + 1e-300
         left = gain.gain_left(self.trained, self._true, imputed, weights, total, share)
