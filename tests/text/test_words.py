@@ -54,6 +54,13 @@ def test_a_stray_letter_is_taken_out_of_a_code_that_occurs_once(chance, spoil, r
     assert wrong(review(dirty, truth).cleaned(), truth) <= 2 < 30 < wrong(dirty, truth)
 
 
+@pytest.mark.parametrize("space", [r"\2", r"x\2", r"\2 "], ids=["dropped", "replaced", "swapped"])
+def test_a_slip_at_a_space_is_undone(space, people, spoil, review, wrong):
+    truth = people.select("street")
+    dirty = spoil(truth, "street", 0.05, lambda text: re.sub(r"(\D) (\w)", rf"\1{space}", text))
+    assert wrong(review(dirty, truth).cleaned(0.5), truth) <= wrong(dirty, truth) / 4
+
+
 def test_a_gap_is_filled_from_the_cells_that_spell_it_out(people, spoil, review, wrong):
     dirty = spoil(people, "name", 0.1, lambda _: None)
     assert wrong(review(dirty, people).cleaned(), people) == 0

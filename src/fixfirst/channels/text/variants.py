@@ -114,7 +114,8 @@ def _habits(levels: Sequence[str], tally: Mapping[str, int]) -> Iterator[tuple[s
     words = [text for text in levels if len(text) > 4 and not any(map(str.isdigit, text))]
     edits = process.cdist(words, words, scorer=OSA.distance, score_cutoff=1)
     pairs = ((words[one], words[other]) for one, other in zip(*(edits == 1).nonzero(), strict=True))
-    return ((text, value) for text, value in pairs if tally[value] >= TEXT.rarity * tally[text])
+    # The longer two real values are, the less likely that one edit parts them.
+    return ((text, to) for text, to in pairs if tally[to] > tally[text] * max(2, TEXT.rarity * 5 / len(text)))
 
 
 def _cut_short(tally: Mapping[str, int]) -> dict[str, list[str]]:

@@ -21,6 +21,7 @@ from fixfirst.priors.vocabulary import SHARED, WORD, outline, shared, spread
 LOST = "\ufffd"
 LONGEST_ABBREVIATION = 5
 _TOKEN = re.compile(r"\w+\.?|[^\w\s]")
+_WORD_AND_NEXT = re.compile(r"(\w+)(?= (\w+)|)")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "ß": "ss"})
 
 
@@ -241,53 +242,54 @@ class Abbreviations(WordChannel):
 
 
 class Spaces(WordChannel):
-    """A rare word that is two known ones run together, or two rare ones that are a known one parted."""
+    """A slip that hit a space: it was dropped, added, replaced or swapped, and left a word that occurs only once.
+
+    The ratio is the count of the rarest word that the repair makes.
+    """
 
     kind = "misspelling"
 
     def __init__(self, table: Cells, column: str) -> None:
         super().__init__(table, column)
-        if table.words(column):
+        typical = table.vocabulary(column).typical
+        if table.words(column) and 2 * sum(" " in text for text in typical) > len(typical):
             self._faults = [Fault(self, f"misspelling:{column}", SLIPS, TEXT.expected)]
         self._index()
 
     def for_texts(self, texts: Sequence[str]) -> dict[str, list[Candidate]]:
         found: dict[str, list[Candidate]] = {}
-        counts = self._counts
         for text in texts if self._faults else ():
             if self._recurring.issuperset(WORD.findall(text)):
                 continue
-            matches = list(WORD.finditer(text))
-            for one, other in zip(matches, [*matches[1:], None], strict=True):
-                word, joined = one[0], one[0] + other[0] if other and text[one.end() : other.start()] == " " else ""
-                if (
-                    other
-                    and not joined.isdigit()
-                    and counts.get(joined, 0) >= min(counts.get(word, 1), counts.get(other[0], 1))
-                ):
-                    ratio = TEXT.moderate * counts[joined] / min(counts.get(word, 1), counts.get(other[0], 1))
-                    value = text[: one.end()] + text[other.start() :]
-                    found.setdefault(text, []).append(Candidate(self._faults[0], value, ratio, "parted"))
-                for at in range(1, len(word)) if word not in self._recurring else ():
-                    seam = word[at - 1].isdigit() != word[at].isdigit() or (
-                        word[at - 1].islower() and word[at].isupper()
-                    )
-                    parts = [counts.get(part, 0) + 2 * (part.isdigit() and seam) for part in (word[:at], word[at:])]
-                    if (seam and max(parts) > 2) or (min(parts) > 1 and 2 < at < len(word) - 2):
-                        value, ratio = (
-                            replace_word(text, word, f"{word[:at]} {word[at:]}"),
-                            TEXT.weak * (1 + min(parts)),
-                        )
-                        found.setdefault(text, []).append(Candidate(self._faults[0], value, ratio, f"joined {seam}"))
+            for match in _WORD_AND_NEXT.finditer(text):
+                word, following = match[1], match[2] or ""
+                for old, words in _respaced(word, following, self._recurring):
+                    if all(w in self._recurring or w.isdigit() for w in words) and not "".join(words).isdigit():
+                        value = text[: match.start()] + " ".join(words) + text[match.start() + len(old) :]
+                        ratio = min(self._counts.get(w, 1) for w in words if not w.isdigit())
+                        guard = " ".join(outline(w)[0] for w in words)
+                        found.setdefault(text, []).append(Candidate(self._faults[0], value, ratio, guard))
         return found
 
     def describe(self, fault: Fault) -> str:
         return f"{self.column} is misspelt"
 
     def _index(self) -> None:
-        self._recurring = (
-            {word for word, count in self._counts.items() if count > 1 or word.isdigit()} if self._faults else set()
-        )
+        counts = self._counts.items() if self._faults else ()
+        self._recurring = {word for word, count in counts if (count > 1 and len(word) > 2) or word.isdigit()}
+
+
+def _respaced(word: str, following: str, recurring: Collection[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """A word, or it and the next, with the words that they may have been."""
+    if following and (word not in recurring or following not in recurring):
+        yield f"{word} {following}", (word + following,)
+        yield f"{word} {following}", (word + following[0], following[1:])
+        yield f"{word} {following}", (word[:-1], word[-1] + following)
+    for at in range(1, len(word)) if word not in recurring else ():
+        if word[:at] in recurring:
+            yield word, (word[:at], word[at:])
+            if word[at:] not in recurring and not word[at].isdigit():
+                yield word, (word[:at], word[at + 1 :])
 
 
 def _contracts(short: str, word: str) -> bool:
