@@ -2,6 +2,7 @@
 
 import polars as pl
 
+import fixfirst
 from fixfirst.evidence.dependencies import find_dependencies
 
 
@@ -38,6 +39,17 @@ def test_a_wrong_key_does_not_drag_its_row_along(truth, spoil, chance, review, w
     dirty = spoil(truth, "town", 0.05, lambda _: chance.choice(truth["town"]))
     dirty = spoil(dirty, "depot", 0.05, lambda _: chance.choice(truth["depot"]))
     assert wrong(review(dirty, truth).cleaned(0.5), truth) <= 3
+
+
+def test_answers_on_one_link_of_a_chain_vouch_for_the_next(spoil, chance, answer, wrong):
+    codes = chance.choices(range(120), k=1200)
+    names = {"code": 1, "town": 3, "region": 6}
+    truth = pl.DataFrame({name: [f"{name} {code // size}" for code in codes] for name, size in names.items()})
+    dirty = spoil(truth, "town", 0.03, lambda _: chance.choice(truth["town"]))
+    dirty = spoil(dirty, "region", 0.03, lambda _: chance.choice(truth["region"]))
+    loop = fixfirst.Loop(dirty)
+    answer(loop, truth, (dirty["town"] != truth["town"]).arg_true()[:4])
+    assert wrong(loop.cleaned(0.5), truth) <= 4 < 50 < wrong(dirty, truth)
 
 
 def test_a_reliable_source_beats_a_bloc_of_copiers(chance, review, wrong):

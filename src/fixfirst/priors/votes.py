@@ -60,6 +60,7 @@ class Votes:
     gaps: Floats  # by group: the rows that give no value
     frequencies: Floats  # by value: its share of the column
     dissent: float
+    usual_dissent: float  # in the median row's group. Errors are spread over all groups; true exceptions are not
     collision: float
 
     @classmethod
@@ -75,6 +76,9 @@ class Votes:
         order = np.lexsort((votes, groups))
         losers = order[:-1][groups[order][:-1] == groups[order][1:]]
         dissent = float(np.clip((votes[losers].sum() + 1) / (votes.sum() - len(votes) + len(losers) + 2), 1e-3, 0.45))
+        sizes = sums_by(groups, votes.astype(float))
+        rates = sums_by(groups[losers], votes[losers].astype(float), len(sizes)) / np.maximum(sizes, 1)
+        usual = float(np.median(np.repeat(rates[groups], votes))) if len(votes) else 0.0
         # How often two dissenters agree, beyond what the frequency of their value explains.
         lost, together = votes[losers], sums_by(groups[losers], votes[losers].astype(float))[groups[losers]]
         agreeing, weights = (
@@ -83,7 +87,7 @@ class Votes:
         )
         collision = float(np.clip((agreeing @ weights + 3 * TEXT.collision) / (weights.sum() + 3), 0.02, 0.9))
         scores = votes * math.log(1 / dissent - 1) - (votes - 1) * np.log(np.maximum(collision, frequencies[values]))
-        return cls(groups, values, votes.astype(np.float64), scores, gaps, frequencies, dissent, collision), places
+        return cls(groups, values, votes * 1.0, scores, gaps, frequencies, dissent, usual, collision), places
 
     def leaders(self) -> tuple[Ints, Floats]:
         """By group: the value with the best score, or 0; and the probability that another option is true."""

@@ -58,7 +58,7 @@ class Grouping:
 
 
 class Dependencies(Channel):
-    """The candidates are the leaders of the group that objects most strongly to a cell.
+    """The candidates are the leaders of the group that objects most strongly, or whose key the row bears out.
 
     A row that dissents in several columns of one key more likely has the wrong key, and gets none from that key.
     """
@@ -115,7 +115,7 @@ class Dependencies(Channel):
             leaders, doubts = grouping.votes.leaders()
             doubts[[group for group in grouping.answers if group < len(doubts)]] = 1
             balance = sum((w.testimony(rows) for w in self._witnesses if w.key == grouping.key), np.zeros(len(groups)))
-            groups = np.where(balance < -0.5, 0, groups)
+            groups = np.where((balance < -0.5) & (values != leaders[groups]), 0, groups)  # it may still back the cell
             questioned |= (groups > 0) & ((values != leaders[groups]) | (doubts[groups] > TEXT.negligible) | changed)
             standing = np.where(balance > 1, VOUCHED, 0)
             if grouping.exceptions and not grouping.source:
@@ -150,7 +150,7 @@ class Dependencies(Channel):
 
     def _objections(self, rows: Rows, seen: str, text: str, groups: list[tuple[int, int]]) -> list[Candidate]:
         """`text` is the settled one. Each group comes with the row's standing in it."""
-        strongest: list[Candidate] = []
+        objections: list[tuple[tuple[bool, float], list[Candidate]]] = []
         slips = {c.value: c.ratio for c in rows.proposed(self.column, seen) if c.fault.family == SLIPS}
         backed = False
         for at, (grouping, (group, standing)) in enumerate(zip(self._groupings, groups, strict=True)):
@@ -162,13 +162,15 @@ class Dependencies(Channel):
             rivals = [(value, p) for value, p in leading if value and value != seen and p > TEXT.negligible]
             rest = max(1 - sum(p for _, p in rivals), 1e-3)
             own, total = tally.get(code, (1.0, 0.0))[0], sum(count for count, _ in tally.values())
+            # An error that draws its group's own value does not show.
+            others = max(1 - votes.frequencies[max(tally, key=tally.__getitem__, default=0)], TEXT.common)
             if grouping.source:
                 grade = "sources"
             elif standing == EXCEPTED:
                 grade = "whole levels"
             elif is_gap(text):
                 grade = "gaps" if total >= votes.gaps[group] else "gaps in the majority"
-            elif own > 1.5 + 4 * total * votes.dissent * votes.frequencies[code]:
+            elif own > 1.5 + 4 * total * votes.usual_dissent * votes.frequencies[code] / others:
                 grade = "shared dissent"
             elif not code or levels.counts[code] <= 1:
                 grade = "unheard-of values"
@@ -184,8 +186,8 @@ class Dependencies(Channel):
                 if value != text:
                     found.append(Candidate(self._fault(at, grade), value, odds))
             backed |= own > 1 and all(value == text for value, _ in rivals)
-            if found and (not strongest or max(c.ratio for c in found) > max(c.ratio for c in strongest)):
-                strongest = found
+            objections += [((standing == VOUCHED, max(c.ratio for c in found)), found)] if found else []
+        strongest = max(objections, key=lambda each: each[0])[1] if objections else []
         if backed:  # by another key
             return [
                 c if c.value == text else c._replace(guard="backed", ratio=min(c.ratio, TEXT.weak)) for c in strongest

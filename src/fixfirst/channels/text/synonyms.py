@@ -100,7 +100,8 @@ def _priors(
         elif attested and (_restyled(seen, truth) or _recurring_slip(seen, truth, vocabulary)):
             yield seen, truth, TEXT.evident
         elif count != 1:
-            if vocabulary.common(truth) and count < tally[truth] and outline(seen) not in checked.outlines:
+            odd = outline(seen) not in checked.outlines and (len(checked.outlines) <= 3 or not vocabulary.common(seen))
+            if odd and vocabulary.common(truth) and count < tally[truth]:
                 yield seen, truth, TEXT.expected
             else:
                 peers = vocabulary.common(seen) and outline(seen) == outline(truth)

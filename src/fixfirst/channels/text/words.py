@@ -186,6 +186,8 @@ class Abbreviations(WordChannel):
                     fit = _cosine(places[short], places[word]) ** 4 * min(self._ratio(word, short), 1.0) ** 2
                     squeezed = short[-1] == word[-1] and not re.search("[aeiou].$", short[1:])
                     fit *= 1.0 if word.startswith(short) or squeezed else TEXT.closed
+                    if re.search("[aeiouy]", short[1:]):  # it may be a name of its own, as "Marsh" beside "Marshall"
+                        fit *= min(self._counts.get(word, 1) / table.vocabulary(column).filled / TEXT.closed, 1.0) ** 2
                     self._pairs += [(short, word, fit)] if fit > TEXT.negligible else []
         if self._pairs:
             self._faults = [Fault(self, f"abbreviation:{column}", f"abbreviated words:{column}", TEXT.expected)]
