@@ -49,10 +49,12 @@ def without_units(answers: Answers, schema: Schema) -> Answers:
         [c for c in schema.columns if c.role == role and changed[c.name].sum() > 1] for role in ("number", "category")
     )
     for number, name in product(numbers, (column.name for column in levels)):
-        both = changed[number.name] & changed[name]
+        seen, truth = (rows.select(number.values()).to_series() for rows in (answers.seen, answers.truth))
+        # A number that was only written otherwise has no factor, and a gap is no unit.
+        named = answers.seen.select(schema[name].values()).to_series().is_not_null()
+        both = changed[number.name] & changed[name] & (named & seen.ne_missing(truth)).to_numpy()
         if 2 * both.sum() <= max(changed[name].sum(), 2):
             continue
-        seen, truth = (rows.select(number.values()).to_series() for rows in (answers.seen, answers.truth))
         ratios = pl.DataFrame({"level": answers.seen[name], "ratio": truth / seen}).filter(both)
         groups = ratios.group_by("level").agg(pl.len(), same=pl.col("ratio").max() < 1.03 * pl.col("ratio").min())
         if (repeated := groups.filter(pl.col("len") > 1)["same"].fill_null(False)).sum() > len(repeated) / 2:
