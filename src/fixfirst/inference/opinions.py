@@ -135,7 +135,7 @@ class OpinionModel:
             )
             shown = cells.lines.filter("right").select(ROW, "column", "old", "said").head(5).rows()
             examples = tuple(Example(*line) for line in shown)
-            sources[name, by] = _Source(replace(cause, exact=True), _Logistic.fit(cells, candidates), fits, examples)
+            sources[name, by] = _Source(cause, _Logistic.fit(cells, candidates), fits, examples)
         return replace(self, sources=sources, calibration=Calibration(logs))
 
     def without(self, fold: int) -> OpinionModel:
