@@ -181,7 +181,8 @@ class Repairing:
         lines = dissents(work.sample, self.ledger.opinions, [work.schema[name] for name in work.check])
         lines = lines[np.argsort(lottery(number, "disputed", lines[ROW].to_numpy()), kind="stable")]
         in_turn = lines.sort(pl.int_range(pl.len()).over("column", "by"), maintain_order=True)
-        return np.searchsorted(self.folds.rows, in_turn[ROW].unique(maintain_order=True).to_numpy())
+        places: Ints = np.searchsorted(self.folds.rows, in_turn[ROW].unique(maintain_order=True).to_numpy())
+        return places
 
     def status(self) -> Status:
         work, answers = self.work, self.ledger.answers
