@@ -129,10 +129,8 @@ class OpinionModel:
                 continue
             cause = Cause(f"opinion:{name}:{by}", "opinion", (name,), f"{name} should be as {by} says", right)
             fits = [_Logistic.fit(cells.take(~fold[at]), candidates) for fold in folds]
-            logs[cause.key] = sum(
-                log_likelihoods(fit.claims(cells)[fold[at]], right[fold[at]], weights[at][fold[at]])
-                for fit, fold in zip(fits, folds, strict=True)
-            )
+            claims = np.select([fold[at] for fold in folds], [fit.claims(cells) for fit in fits])
+            logs[cause.key] = log_likelihoods(claims, right, weights[at])
             shown = cells.lines.filter("right").select(ROW, "column", "old", "said").head(5).rows()
             examples = tuple(Example(*line) for line in shown)
             sources[name, by] = _Source(cause, _Logistic.fit(cells, candidates), fits, examples)
@@ -163,7 +161,7 @@ class OpinionModel:
             changed = made.filter(pattern=cause.key)["confidence"]
             rows = round(float(sure.sum()) * scale) + support
             sentence = f"{cause.description} in about {round(float(f'{rows:.2g}')):,} rows"
-            counts = len(changed), (sure >= ACCEPTED_CONFIDENCE).sum(), float(sure.sum()) - float(changed.sum())
+            counts = len(changed), int((sure >= ACCEPTED_CONFIDENCE).sum()), float(sure.sum()) - float(changed.sum())
             told = cause.key, cause.kind, cause.columns, sentence, rows, source.examples, None, (), None, support
             found += [Pattern(*told, *(round(count * scale) for count in counts))] * (rows > support)
         return found
