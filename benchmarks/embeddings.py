@@ -2,8 +2,9 @@
 
   python benchmarks/embeddings.py REFEREE_DIR TABLE_DIR... [--seed 0]
 
-cleanlab ranks the labels by out-of-fold probabilities from the same embeddings. Its worst rows are corrected, and a
-logistic regression is retrained, with the penalty and the weight of corrected rows that give the least test loss.
+cleanlab ranks the labels by out-of-fold probabilities from the same embeddings; numbers are ranked by their
+residuals. The worst rows are corrected, and a linear model is retrained, with the penalty and the weight of corrected
+rows that give the least test loss.
 """
 
 import argparse
@@ -40,9 +41,16 @@ def cleanlabs(s, embed: Embedder) -> dict[int, float]:
 
     e = Encoded(s)
     e.both, e.x_test = np.vstack([embedded(s.dirty), embedded(s.clean)]), embedded(s.test)
-    rows = np.arange(e.n)
-    order = np.argsort(get_label_quality_scores(e.y[rows].clip(0), np.exp(e.out_of_fold(rows))) * e.usable[rows])
-    return {n: min(s.judge(softmax(each, axis=1))[1].mean() for each in retrained(e, order[:n])) for n in (100, 400)}
+    y, guesses = e.y[: e.n], e.out_of_fold(np.arange(e.n))
+    if s.regression:
+        quality = np.nan_to_num(-np.abs(guesses - y), nan=-np.inf)
+    else:
+        quality = get_label_quality_scores(y.clip(0), np.exp(guesses)) * e.usable[: e.n]
+
+    def loss(scores: np.ndarray) -> float:
+        return s.judge(scores if s.regression else softmax(scores, axis=1))[1].mean()
+
+    return {n: min(map(loss, retrained(e, np.argsort(quality)[:n]))) for n in (100, 400)}
 
 
 def main() -> None:
