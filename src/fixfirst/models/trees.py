@@ -54,7 +54,7 @@ class TreeModel:
         x[:, np.isnan(x).all(axis=0)] = 0  # which the library cannot bin
         labels = y[:, 0] if y.shape[1] == 1 else y.argmax(axis=1)
         booster = _boosted(x, labels, weights, turns, len(levels), seed, classes=bool(encoder.classes))
-        floor = -np.inf if encoder.classes else floor_for(labels, weights, booster.predict(x))
+        floor = -np.inf if encoder.classes else floor_for(y[:, 0], weights, booster.predict(x))
         return replace(model, booster=booster, floor=floor)
 
     def predict(self, block: Block | Values) -> Floats:
