@@ -105,7 +105,8 @@ class Job:
         parsing.setdefault("decimal", source.origin.layout.decimal)
         schema = infer_schema(sample, **columns, **parsing)
         if roles := _implied_roles(schema, columns, choices["groups"], features):
-            schema = infer_schema(sample, **columns | {"roles": roles}, **parsing)
+            columns = columns | {"roles": roles}
+            schema = infer_schema(sample, **columns, **parsing)
         model, strategy = choices["model"], choices["strategy"]
         code = Code.given(schema, model=model, features=features, channels=channels, strategy=strategy)
         job = cls(source, Settings.choose(schema, code, id=columns["id"], seed=seed, **choices), rules, code)
