@@ -111,9 +111,9 @@ class Settings:
             raise WorkError(f"The strategy {self.strategy.name!r} takes no `channels`. Leave them out.")
 
     def to_json(self) -> dict[str, Any]:
-        own = isinstance(self.strategy, OwnStrategy)
+        chosen = self.strategy
         stored = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
-        strategy = {"own": vars(self.strategy)} if own else strategies.to_json(self.strategy)
+        strategy = {"own": vars(chosen)} if isinstance(chosen, OwnStrategy) else strategies.to_json(chosen)
         return stored | {"schema": self.schema.to_json(), "strategy": strategy}
 
     @classmethod
@@ -121,7 +121,8 @@ class Settings:
         given: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
         own = stored["strategy"].get("own")
         given["strategy"] = OwnStrategy(**own) if own else strategies.from_json(stored["strategy"])
-        return cls(**given | {"schema": Schema.from_json(stored["schema"])})
+        given["schema"] = Schema.from_json(stored["schema"])
+        return cls(**given)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

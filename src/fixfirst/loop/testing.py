@@ -64,7 +64,7 @@ def _refuse_shared(test: Block, sample: Block, key: list[Column], allowed: float
     """More are `allowed` where the table's own rows often repeat one another."""
     theirs, ours = (rows.select(column.values().alias(column.name) for column in key) for rows in (test, sample))
     shared = theirs.join(ours, on=ours.columns, how="semi", nulls_equal=len(key) > 1).height
-    if shared > test.height * (allowed + 2 * ours.is_duplicated().sum() / ours.height):
+    if shared > test.height * (allowed + 2 * int(ours.is_duplicated().sum()) / ours.height):
         raise TableError(
             f"{shared:,} of the {test.height:,} test rows have {what} of a row of the table, so the model would be "
             "trained on them. Take those rows out of the table, or out of the test table."

@@ -12,7 +12,8 @@ from fixfirst.audit.crossfit import Fold, Judgement, Predictor, as_classes, held
 from fixfirst.audit.estimates import HeldOut, discrepancy, measure, metrics_for, too_few
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.error_model import Judged
-from fixfirst.inference.fitting import Fit, Given
+from fixfirst.inference.fitting import Fit
+from fixfirst.inference.given import Given
 from fixfirst.models.linear import LinearModel
 from fixfirst.models.values import Values
 from fixfirst.status import Status
