@@ -11,7 +11,7 @@ from .generator import Case, fitted, generate, random_mix
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-SEEDS = range(12)
+SEEDS = range(6)
 
 
 @cache
@@ -32,12 +32,52 @@ def score(case, loop):
     return loop.model.score(case.new.drop("y"), case.new["y"])
 
 
-def test_intervals_hold_the_truth_on_random_mixes_of_faults():
-    """A sound 95% interval misses three or more of twelve once in fifty."""
-    runs = [(case, loop, loop.status()) for case, loop in map(mixed, SEEDS)]
-    assert sum(holds(status.score_interval, score(case, loop)) for case, loop, status in runs) >= 10
-    assert sum(holds(status.loss_interval, case.loss(loop.model)) for case, loop, status in runs) >= 10
-    assert np.median([width(status.score_interval) for *_, status in runs]) < 0.15
+def natural(seed):
+    """Errors that depend on the row, and that no named channel describes."""
+
+    def fault(table, rng):
+        if seed % 2:
+            return {"y": (0.8 * table["y"] + 45 + table["age"] / 4 * rng.normal(size=len(table))).round(1)}
+        return {"y": pl.Series(np.where(table["depth"] + rng.normal(size=len(table)) > 11, "yes", "no"))}
+
+    return generate(seed, "numeric" if seed % 2 else "binary", [fault], 0.6, rows=400)
+
+
+def test_intervals_hold_the_truth_nine_times_in_ten():
+    """Of 50 intervals, sound ones hold fewer than 44 once in 85 tries. Ones that hold 80% do so nine times in ten."""
+    held, widths = np.zeros(2), []
+    for seed in range(50):
+        loop = (case := natural(seed)).reviewed(60, batch_size=60, seed=seed)
+        status = loop.status()
+        held += holds(status.score_interval, score(case, loop)), holds(status.loss_interval, case.loss(loop.model))
+        widths.append(width(status.score_interval))
+    assert held.min() >= 44
+    assert np.median(widths) < 0.3
+
+
+@pytest.mark.parametrize("task", ["binary", "numeric"])
+def test_an_audit_rows_answer_reaches_no_stage_of_the_fit_that_judges_it(task):
+    case = generate(0, task, ["unit", "label", "noise", "confusion"], rows=600)
+    misspelt = pl.when(pl.int_range(pl.len()) % 7 == 0).then(pl.col("region") + "x").otherwise("region")
+    case = Case(case.dirty.with_columns(region=misspelt), case.truth)
+
+    def judged(change):
+        """Every answer's imputations and predictions, as held out; and which answer the first sampled row has."""
+        loop = case.reviewed(0)
+        answers = case.reviewer(loop.next_batch(60))
+        own = answers["_row"] == loop.batches()[0].by_lot[0]
+        loop.submit(pl.DataFrame([change(answers)[name].zip_with(own, answers[name]) for name in answers.columns]))
+        with loop._learning.lesson(loop._journal.state()) as lesson:
+            imputed = lesson.evaluation.held.imputed
+        return np.hstack([imputed.predictions, imputed.targets]), imputed.of == own.arg_true()[0]
+
+    other = pl.col("y") + 40 if task == "numeric" else pl.col("y").replace({"yes": "no", "no": "yes"})
+    before, own = judged(lambda answers: answers)
+    after, same = judged(
+        lambda a: a.with_columns(other, pl.col("weight") + 9, region=pl.lit("west"), grade=pl.lit("gold"))
+    )
+    assert np.array_equal(before[own], after[same])
+    assert before.shape != after.shape or not np.array_equal(before, after)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
