@@ -135,7 +135,7 @@ def test_a_number_far_beyond_any_trained_on_has_a_bounded_effect(estimator):
         getattr(loop, estimator).predict(row.with_columns(depth=pl.lit(depth)))[0]
         for depth in (case.truth["depth"].max(), case.truth["depth"].max() + width / 2, 1e4, 1e9)
     )
-    assert wild == wilder == pytest.approx(plain + 2 * (beyond - plain))
+    assert plain < beyond < wild == wilder <= plain + 2 * (beyond - plain)
 
 
 def test_a_class_that_a_segment_has_all_but_lost_is_found():

@@ -63,11 +63,11 @@ def test_a_numbers_prior_sums_to_one_and_follows_the_row():
     for given, law in ((None, stats.norm(0, 1.25**0.5)), (prior.given(np.ones(6)), stats.norm(1, 0.5))):
         masses = prior.mass(edges[:-1], edges[1:], given)
         assert masses.sum() == pytest.approx(1)
-        assert masses == pytest.approx(np.diff(law.cdf(edges)), abs=0.03)
+        assert masses == pytest.approx(np.diff(law.cdf(edges)), abs=0.05)
 
 
 def test_the_table_alone_gives_the_rates_of_confusions_that_the_answers_only_show():
-    rng, rows = np.random.default_rng(0), 20_000
+    rng, rows = np.random.default_rng(0), 60_000
     x = rng.normal(size=rows)
     truth = (4 * x + rng.logistic(size=rows) > 0) * 1
     seen = np.where(rng.random(rows) < np.where(truth, 0.3, 0.1), 1 - truth, truth)

@@ -17,7 +17,11 @@ def learned(loop):
 
 def test_a_biased_noisy_sensor_is_calibrated_and_no_reading_is_passed_off_as_repaired():
     def sensor(table, rng):
-        return {"y": (1.6 * table["y"] - 100 + 3 * (table["region"] == "east") + rng.normal(0, 8, len(table))).round(1)}
+        return {
+            "y": (
+                1.6 * table["y"] - 100 + 3 * (table["region"] == "east").cast(int) + rng.normal(0, 8, len(table))
+            ).round(1)
+        }
 
     case = generate(0, "numeric", [sensor], 1.0)
     loop = case.reviewed(100)

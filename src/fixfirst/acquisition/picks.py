@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from fixfirst.arrays import Floats, Ints, lottery
+from fixfirst.arrays import Floats, Ints, lottery, sums_by
 from fixfirst.inference.error_model import ErrorModel, Judged
 from fixfirst.inference.evidence import Evidence
+from fixfirst.models.linear import LinearModel
+from fixfirst.models.terms import Levels
 from fixfirst.models.values import Values
 from fixfirst.priors.numbers import spread
 from fixfirst.training.imputation import Imputations
@@ -62,6 +64,24 @@ def misfits(rows: Imputations, losses: Floats, height: int, number: int) -> Iter
         worst = own[np.argsort(-losses[own], kind="stable")[: 10 + len(own) // 400]]
         ranked.append(worst[np.argsort(lottery(number, "misfit", worst))])
     return (int(each[at]) for at in range(max(map(len, ranked))) for each in ranked if at < len(each))
+
+
+def lopsided(model: LinearModel, rows: Imputations, height: int, evidence: Evidence) -> Iterator[int]:
+    """Rows that would be misfits but for their level's coefficient, which a fault in a whole segment would make."""
+    first, found = rows.take(np.arange(height)), []
+    scores = model.scores(first.values)
+    for term in (term for term in model.encoder.terms if isinstance(term, Levels)):
+        coef, held = model.coef[model.encoder.slices[model.encoder.terms.index(term)]], term.encode(first.values)
+        without = model.loss.at(scores - held @ (coef - np.median(coef, axis=0)), first.y)[0]
+        excess, codes = without - model.loss.at(scores, first.y)[0], first.values[term.column] + 1
+        # A level that answers have vouched for is what it seems.
+        asked = np.bincount(evidence.seen[term.column] + 1, minlength=codes.max() + 1)[: codes.max() + 1]
+        by_level = sums_by(codes, excess) / np.sqrt(np.bincount(codes) + 20) / (1 + asked / EACH)
+        own = np.flatnonzero(codes == by_level.argmax())
+        found.append(
+            (float(by_level.max()), own[np.argsort(-excess[own], kind="stable")[: EACH * EACH : EACH]].tolist())
+        )
+    return (at for _, places in sorted(found, reverse=True) for at in places)
 
 
 def tests(model: ErrorModel, judged: Mapping[str, Judged], evidence: Evidence) -> Iterator[Ints]:

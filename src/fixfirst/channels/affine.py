@@ -33,7 +33,7 @@ class Affine(Fault):
     step: float  # half the step that struck cells are rounded to
     digits: int  # the decimals that true values have
     blur: float  # how far off the map itself may be, as a share of the value
-    sign: int  # of the only true values that it strikes; 0 for all
+    sign: int  # for a reflection that strikes only the true values on one side of its centre; else 0
     dated: bool
     cost: float = 0.0
 
@@ -54,7 +54,7 @@ class Affine(Fault):
 
     def threatens(self, truth: Floats) -> Mask:
         moved: Mask = np.abs(truth * (self.scale - 1) + self.shift) > self.step
-        return moved & (truth * self.sign > 0) if self.sign else moved
+        return moved & ((truth - self.shift / 2) * self.sign > 0) if self.sign else moved
 
     def describe(self) -> str:
         scale, shift = self.scale, self.shift
@@ -123,13 +123,15 @@ class AffineMaps:
         for blur, rounding in [(0.0, step), (0.0, rounded_truth), *((b, step) for b in BLURS if len(seen) > 2)]:
             tolerance = rounding + (blur + 2e-9) * np.abs(scales * truth)
             fits, cost = misses <= tolerance, costs + DIGIT * bool(blur)
+            if blur:  # only a factor far from 1 may be rough, or it would follow any bias and hide a finer account
+                fits &= (shifts == 0) & (np.abs(scales - 1) > 25 * blur)
             nats = description_gain(fits, np.minimum(coincidence * tolerance / step, 1)) - cost
             best = int(np.argmax(nats - 0.3 * np.where(fits, misses / tolerance, 0).sum(axis=1)))
             if not (matched := fits[best]).any():
                 continue
             scale, shift = float(scales[best, 0]), float(shifts[best, 0])
-            signs = np.unique(np.sign(truth[matched]))
-            sign = int(signs[0]) if (scale, shift) == (-1, 0) and len(signs) == 1 else 0
+            signs = np.unique(np.sign(truth[matched] - shift / 2))
+            sign = int(signs[0]) if scale == -1 and len(signs) == 1 else 0
             # A fitted scale is known only as well as the examples pin it down.
             pinned = (tolerance[best] / (np.abs(scale * truth) + 1e-300))[matched].min()
             unsure = blur or min(float(pinned), BLURS[0]) * (scale != 1 and (scale, shift) not in FAMILIAR)

@@ -19,6 +19,7 @@ class Transposed(Fault):
     column: str
     place: int  # of the first of the two: from 0 on the left, or from -2 on the right
     digits: int  # the decimals that true values have
+    length: int  # the fewest digits that they have; a shorter number has lost a leading zero
 
     @property
     def key(self) -> str:
@@ -27,7 +28,7 @@ class Transposed(Fault):
     def candidates(self, rows: Values) -> Candidates:
         seen = rows[self.column]
         whole = np.round(np.abs(seen) * 10.0**self.digits)
-        length = np.floor(np.log10(np.maximum(whole, 1))) + 1
+        length = np.maximum(np.floor(np.log10(np.maximum(whole, 1))) + 1, self.length)
         power = length - 2 - self.place if self.place >= 0 else np.full(len(seen), -2.0 - self.place)
         unit = 10.0**power
         truth = (
@@ -42,5 +43,7 @@ class Transposed(Fault):
 class Transpositions:
     def fit(self, corrections: Corrections) -> Iterator[Transposed]:
         if corrections.column.role == "number" and len(corrections) > 1:
+            digits = corrections.usual_decimals
+            length = len(f"{np.quantile(np.abs(corrections.confirmed), 0.05) * 10.0**digits:.0f}")
             for place in (*range(PLACES - 1), -2):
-                yield Transposed(corrections.column.name, place, corrections.usual_decimals)
+                yield Transposed(corrections.column.name, place, digits, length)

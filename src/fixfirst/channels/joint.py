@@ -134,7 +134,7 @@ class FactorsByLevel:
                 own = (before == level) & (after == new)
                 value = float(np.median(ratios[own]))
                 blur = float(max(rounding[own].min(), 3 * np.median(np.abs(ratios[own] / value - 1))))
-                if level is not None and new is not None and blur < 0.03:
+                if level is not None and new is not None and blur < min(0.03, abs(value - 1) / 5):
                     factors.setdefault(level != new, {})[level] = Factor(value, blur, new)
             if by != corrections.schema.target and 2 <= len(same := factors.get(False, {})) <= len(known) / 2:
                 yield Factors(name, by, dict(sorted(same.items())), digits, 3 * DIGIT * len(same))

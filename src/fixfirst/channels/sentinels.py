@@ -68,10 +68,6 @@ class Gross(Fault):
     low: float
     high: float
 
-    @property
-    def key(self) -> str:
-        return f"{self.column}:far out"
-
     def candidates(self, rows: Values) -> Lost:
         seen = rows[self.column]
         distance = np.abs(seen - (self.low + self.high) / 2) + (self.high - self.low) / 2

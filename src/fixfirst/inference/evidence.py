@@ -9,6 +9,7 @@ import numpy as np
 from fixfirst.arrays import Floats, Ints, Mask, lottery
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.models.values import Values, stacked
+from fixfirst.priors.numbers import spread
 from fixfirst.tables.schema import Schema
 
 
@@ -58,6 +59,21 @@ class Evidence:
         """Weights with which answers correct the table's likelihood. What holds for odd rows may not hold for all."""
         weights: Floats = self.informative * (2 * self.design_weights).clip(VALUES.selected_weight, 1)
         return weights
+
+    @cached_property
+    def mismatched(self) -> Mask:
+        """The answers whose features were another record's: most of them hold other, ordinary values."""
+        names = [c.name for c in self.schema.features if c.role in ("number", "date", "category")]
+        none = np.zeros(len(self.seen), bool)
+        if len(names) < 3 or self.schema.target is None:
+            return none
+        changed = np.array([self.changed(name) for name in names])
+        most: Mask = (changed.sum(axis=0) >= max(3, 0.6 * len(names))) & ~self.changed(self.schema.target)
+        if not 2 <= most.sum() < len(most) / 2 or changed[:, ~most].mean() > 0.2:
+            return none
+        numbers = [(self.seen[n][most], self.truth[n]) for n in names if n not in self.table.levels]
+        moves = [np.median(np.nan_to_num(np.abs(seen - true[most]))) / spread(true) for seen, true in numbers]
+        return most if not moves or 0.4 < np.median(moves) < 2.5 else none
 
     def changed(self, name: str) -> Mask:
         same = np.isclose(self.seen[name], self.truth[name], rtol=1e-12, atol=0, equal_nan=True)

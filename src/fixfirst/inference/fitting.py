@@ -44,12 +44,14 @@ def fit(study: Study, given: Given, training: Mask) -> Fit:
     schema, target = study.schema, study.schema.target
     single = without_units(given.answers, schema)
     text = with_own_channels(study.text.learn(single, given.decisions), study, single, given.decisions)
-    evidence = _gathered(study, given, text)
+    whole = _gathered(study, given, text)
+    # A row that was joined to the wrong record teaches nothing of single cells. Training weighs such rows down.
+    evidence = replace(whole, checked={n: said & ~whole.mismatched for n, said in whole.checked.items()})
     classes = classes_of(target, evidence) if target and schema.task == "classification" else None
     model = ErrorModel(schema, text, evidence.truth.take(slice(0)), given.decisions, given.opinions, classes)
     faulty = sorted((c for c in modelled(schema) if _faulty(c, evidence)), key=lambda column: column.name != target)
     if not faulty:
-        return Fit(model, evidence, study.sample)
+        return Fit(model, whole, study.sample)
     fitter = _Fitter(study, given.decisions, evidence, SegmentSearch.of(modelled(schema), evidence.rows))
     for column in (column for column in faulty if column.role != "category"):
         fitter.alone(column)
@@ -60,7 +62,8 @@ def fit(study: Study, given: Given, training: Mask) -> Fit:
         model = fitter.target(model, faulty.pop(0), plugged, training)
     if faulty:
         model = fitter.features(model, faulty, plugged.take(fitter.learning_rows))
-    return Fit(model, replace(evidence, checked={**evidence.checked, **fitter.trusted}), study.sample)
+    trusted = {name: said | (whole.checked[name] & whole.mismatched) for name, said in fitter.trusted.items()}
+    return Fit(model, replace(whole, checked={**whole.checked, **trusted}), study.sample)
 
 
 def _gathered(study: Study, given: Given, text: TextStage) -> Evidence:

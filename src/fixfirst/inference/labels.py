@@ -1,8 +1,8 @@
 """The posterior of a column of classes: the target's labels, or a category among the features.
 
 The confusion model (see `confusion`) proposes a posterior from the whole table. The learned channel is a conditional
-logit on the answers, averaged over four priors: that the proposal is right; that it is nearly right; that the errors
-leave each row's class probabilities as they are; and that the cell is probably right, and nothing more is known.
+logit on the answers, averaged over five priors: that the proposal is right; that it is nearly right; that the errors
+leave each row's class probabilities as they are; that the cell is probably right; and that errors lie among close calls.
 A Gaussian process over the rest of the row then takes up what is left.
 """
 
@@ -27,6 +27,7 @@ from fixfirst.tables.schema import Column
 
 FLOOR = -8.0  # on a log probability that is used as a feature
 UNPROVEN = 4.0  # the log odds against the confusion model, where the table shows no noise of its own
+FEW = 4.0  # answers
 MOST_CELLS = 40  # pairs of a seen and a true class with a coefficient of their own
 ROW_GRID = {0.0: 0.6, 0.1: 0.22, 0.3: 0.12, 1.0: 0.04, 3.0: 0.015, 10.0: 0.005}  # the process's variance, and its prior
 
@@ -39,14 +40,16 @@ class Hypothesis(NamedTuple):
     unbiased: tuple[float, float]  # of the log posterior under errors that leave P(class | row) as it is
     prior: tuple[float, float]  # of the log probability given the rest of the row
     agreement: tuple[float, float]  # of a class's being the one that a source gave
+    close: tuple[float, float]  # of the same, times how close a call the row is
     cells: tuple[float, float]  # of a class, or of a pair of a seen and a true class
 
 
 HYPOTHESES = (
-    Hypothesis(0.25, (1, 0), (0, 0), (0, 0), (0, 0), (0, 0)),
-    Hypothesis(0.15, (1, 0.15), (0, 0), (0, 0.2), (0, 0.5), (0, 0.4)),
-    Hypothesis(0.25, (0, 0), (1, 0), (0, 0), (0, 0), (0, 0)),
-    Hypothesis(0.35, (0, 0), (0, 0), (0.4, 0.35), (2, 1.5), (0, 0.7)),
+    Hypothesis(0.25, (1, 0), (0, 0), (0, 0), (0, 0), (0, 0), (0, 0)),
+    Hypothesis(0.15, (1, 0.15), (0, 0), (0, 0.2), (0, 0.5), (0, 0.5), (0, 0.4)),
+    Hypothesis(0.25, (0, 0), (1, 0), (0, 0), (0, 0), (0, 0), (0, 0)),
+    Hypothesis(0.25, (0, 0), (0, 0), (0.45, 0.35), (2, 1.5), (0, 0.5), (0, 0.7)),
+    Hypothesis(0.1, (0, 0), (0, 0), (0.2, 0.35), (4, 1.5), (-3.5, 1.5), (0, 0.7)),
 )
 
 
@@ -147,7 +150,14 @@ class LabelModel:
         features = np.concatenate([dense, *(table[:, seen] for table, seen in zip(tables, labels, strict=True))])
         fits = []
         for h in HYPOTHESES:
-            priors = [h.proposal, h.unbiased, h.prior, (0, h.prior[1]), *[(0, h.agreement[1])] * (len(dense) - 4)]
+            priors = [
+                h.proposal,
+                h.unbiased,
+                h.prior,
+                (0, h.prior[1]),
+                h.close,
+                *[(0, h.agreement[1])] * (len(dense) - 5),
+            ]
             for table, confusion in zip(tables, joint.confusions, strict=True):
                 own = 1 - confusion.copying
                 priors += [(own * mean, own * sd) for mean, sd in (h.agreement, *[h.cells] * (len(table) - 1))]
@@ -155,7 +165,11 @@ class LabelModel:
         # The proposal is believed as far as the table itself shows noise. Each rate that was fitted to these
         # answers flatters its hypothesis by about half a nat.
         standing = float(np.clip(joint.support, 0, UNPROVEN + 1)) - UNPROVEN - joint.rates / 2
-        log_priors = [np.log(h.probability) + standing * h.proposal[0] - h.unbiased[0] / 2 for h in HYPOTHESES]
+        # And a handful of answers is no ground for moving the model at all.
+        thin = 2 * max(FEW - float(weights.sum()), 0)
+        log_priors = [
+            np.log(h.probability) + standing * h.proposal[0] + (thin - 0.5) * h.unbiased[0] for h in HYPOTHESES
+        ]
         model = replace(model, corrections=averaged(fits, log_priors))
         some = np.sort(np.argsort(lottery(0, "kernel", values.rows))[: VALUES.kernel_rows])
         before = model._log_posterior(values, *scores)[some]
@@ -167,10 +181,11 @@ class LabelModel:
         own = np.maximum(log_probabilities(prior), FLOOR)
         # With two classes, the rest of the row may say more of one seen label than of the other.
         contrast = own * (labels[0][:, None] - 0.5) * (len(self.classes) == 2) * (labels[0][:, None] < 2)
+        close = agrees[0] * (1 - np.exp(2 * own).sum(axis=1, keepdims=True)) / (1 - 1 / len(self.classes))
         pairs = zip(agrees, self.joint.confusions, strict=True)
         placed = [same * z[:, None] for same, c in pairs for z in indicators(c.segments, values).T[1:]]
         proposal = np.maximum(self.joint.log_posterior(joint, labels, values), FLOOR)
-        return np.array([proposal, _unbiased(labels[0], prior, self.redrawn), own, contrast, *placed])
+        return np.array([proposal, _unbiased(labels[0], prior, self.redrawn), own, contrast, close, *placed])
 
     def _log_posterior(self, values: Values, prior: Floats, joint: Floats) -> Floats:
         labels = sources(values, self.column.name, self.classes)

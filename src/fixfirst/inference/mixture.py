@@ -157,10 +157,15 @@ def initial(found: Discovery, evidence: Evidence, *, measured: bool) -> Mixture:
     extra = np.quantile(table, (0.1, 0.3, 0.5, 0.7, 0.9)) if len(table) and known.sum() < 15 else np.empty(0)
     numbers = _dequantised(np.concatenate([basis[known], extra]), found.digits)
     prior = NumberPrior.fit(numbers, np.append(evidence.typical[known], np.ones(len(extra))), float(missing))
-    rates = tuple(Rate(np.log([(total + 0.05) / (totals[SOUND] + 1)])) for total in totals[1:])
+    rates = tuple(Rate(np.log([(total + 0.05) / (totals[SOUND] + _unreturned(evidence))])) for total in totals[1:])
     used = causes != UNUSED
     digits = _digits(digit_classes(seen[used]), np.eye(count)[causes[used]] * ~np.isnan(seen[used, None]))
     return Mixture(found.faults, prior, rates, digits, errors, 0.3, measured)
+
+
+def _unreturned(evidence: Evidence) -> float:
+    """The right rows to suppose beside the answers: one, and more where only wrong rows came back."""
+    return 1 + 20 * float(1 - evidence.informative.mean())
 
 
 def _dequantised(numbers: Floats, digits: int) -> Floats:
@@ -235,6 +240,12 @@ def _table_weight(struck: Floats) -> float:
     return min(1.0, VALUES.table_worth / max(min(float(struck.sum()), float((1 - struck).sum())), 1e-9))
 
 
+def _decisiveness(struck: Floats) -> float:
+    """The share of the variance in whether a cell was struck that the cells themselves settle."""
+    rate = float(struck.mean())
+    return float(struck.var()) / (rate * (1 - rate) + 1e-12)
+
+
 def _with_segments(
     mixture: Mixture,
     cells: Cells,
@@ -247,17 +258,21 @@ def _with_segments(
     """One step of forward selection for each rate, by Bayes factors from the answers and the tempered table."""
     first, rates = len(known) - len(informative), []
     for k, rate in enumerate(mixture.rates, 1):
-        struck, share = known[:, k], known[:, k] + known[:, SOUND]
+        struck = known[:, k]
+        share = struck + known[:, SOUND] * (~cells.spared[k - 2] if k > LEARNED else 1)
         if (struck[first:] > 0).sum() > 1 and len(rate.segments) < VALUES.most_segments:
             answered = posterior[first:, k] / (posterior[first:, k] + posterior[first:, SOUND] + 1e-300)
             expected = np.append(sigmoid(rate.log_odds(cells.values)[:first]), answered)
             # A fault that only the prior can tell is placed by the answers: the prior may be what differs by segment.
             trust = _table_weight(struck[:first]) * (k != LEARNED or not mixture.measured)
-            trust *= (struck[:first] > 0.95) @ struck[:first] / (struck[:first].sum() + 1e-9)
-            weights = np.append(np.full(first, trust), informative) * share * (~cells.spared[k - 2] if k > 1 else 1)
+            trust *= _decisiveness(struck[:first]) ** 6
+            weights = np.append(np.full(first, trust), informative) * share
             odds = search.log_odds(shifted(struck / (share + 1e-300), expected) * weights[:, None])
             said = cells.said[k - 2] if k > LEARNED else None
-            own = {*barred, *(said.others if isinstance(said, Candidates) else ())}
+            own = {
+                *barred,
+                *(n for n in (said.others if isinstance(said, Candidates) else ()) if n not in cells.values.levels),
+            }
             ranked = (search.segments[at] for at in np.argsort(-odds, kind="stable") if odds[at] > 1)
             if best := next((s for s in ranked if s.column.name not in own and s not in rate.segments), None):
                 rate = Rate(np.append(rate.coef, 0.0), (*rate.segments, best))
@@ -279,11 +294,11 @@ def _maximised(
     rates = []
     for k, rate in enumerate(mixture.rates, 1):
         # An ambiguous cell only echoes the rate that it was given, so it has no say against the answers.
-        ambiguous = known[:first, k] @ (1 - known[:first, k]) / (known[:first, k].sum() + 1e-9)
-        trust = _table_weight(known[:first, k]) * max(1 - ambiguous, 0) ** 2
+        trust = _table_weight(known[:first, k]) * _decisiveness(known[:first, k]) ** 2
         weights = np.append(np.full(first, trust), answered + 1e-3)
         spared = known[:, SOUND] * (~cells.spared[k - 2] if k > 1 else 1)
-        rates.append(rate.refitted(cells.values, known[:, k] * weights, spared * weights))
+        spared = spared * weights * (1 + (_unreturned(evidence) - 1) / (spared @ weights + 1e-9))
+        rates.append(rate.refitted(cells.values, known[:, k] * weights, spared))
     # One channel is drawn for each row, so that the prior is fitted to as many values as there are rows.
     drawn = (known.cumsum(axis=1) < lottery(0, "channel", cells.values.rows)[:, None]).sum(axis=1)
     basis = np.where(drawn <= mixture.measured, cells.seen, np.nan)

@@ -95,7 +95,12 @@ class NumberModel:
             if isinstance(said, Lost):
                 means[:, k], hits[:, k] = np.nan, said.empty
             else:
-                means[:, k], tolerances[:, k] = said.value, cells.steps[cells.of_row] * said.slope + said.slack + step
+                rounding = cells.steps[cells.of_row] * said.slope + step
+                means[:, k], tolerances[:, k] = (
+                    said.value,
+                    rounding + np.fmin(said.slack, 2 * CLOSE * np.abs(said.value)),
+                )
+                hits[:, k] = np.nan_to_num(tolerances[:, k] / (rounding + said.slack + 1e-300))
                 others[k] = said.others
         for k, channel in (self.learned or {}).items() if mean is not None and design is not None else ():
             assert mean is not None and design is not None

@@ -45,7 +45,7 @@ def value_patterns(fit: Fit, proposer: Proposer, answers: Answers, sample: Block
     for name, key in dict.fromkeys(
         (name, cause.key) for name, cause in causes
     ):  # causes that share a key are told as one
-        own = [k for k, cause in enumerate(model.models[name].causes) if cause.key == key]
+        own = [k for k, cause in enumerate(model.models[name].causes) if cause.key == key and cause.examples.any()]
         cause, posterior = model.models[name].causes[own[0]], posteriors[name]
         shown = np.flatnonzero(np.any([model.models[name].causes[k].examples for k in own], axis=0))
         hits = (posterior.probabilities * np.isin(posterior.causes, own)).sum(axis=1)

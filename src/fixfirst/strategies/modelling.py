@@ -25,7 +25,7 @@ from fixfirst.status import Status
 from fixfirst.strategies.evaluating import Evaluation
 from fixfirst.strategies.repairing import Repairing
 from fixfirst.tables.schema import ROW, Block
-from fixfirst.training.fitting import Imputer, Trained, on_whole_table, train, train_default
+from fixfirst.training.fitting import Imputer, Trained, fit_mismatches, on_whole_table, train, train_default
 from fixfirst.training.imputation import Imputations, Known, imputations_for, impute
 from fixfirst.training.interactions import refined
 
@@ -52,7 +52,9 @@ class Modelling(Repairing):
         imputer = Imputer(
             fit.model, Known(evidence.truth, evidence.checked, given.answers.said("drop")), drops, count, seed
         )
-        return imputer, imputer.finished(impute(fit.model, evidence.table, judged, count, seed), self.work.sample)
+        rows = imputer.finished(impute(fit.model, evidence.table, judged, count, seed), self.work.sample)
+        mismatches = fit_mismatches(self.study, evidence, rows, fit.model.class_names)
+        return replace(imputer, mismatches=mismatches), mismatches.weighted(rows) if mismatches else rows
 
     @cached_property
     def imputed(self) -> tuple[Imputer, Imputations]:
@@ -134,6 +136,7 @@ class Modelling(Repairing):
             self._doubtful_text(),
             self._flagged(free),
             misfits,
+            picks.lopsided(model, rows, len(free), evidence),
             odd,
             misfits,
         ]

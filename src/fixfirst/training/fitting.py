@@ -1,7 +1,7 @@
 """Fitting the default model to imputations: on the sample, and from there on the whole of a larger table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from fixfirst.engines.base import Engine
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.confusion import log_probabilities
 from fixfirst.inference.error_model import ErrorModel, Judged
+from fixfirst.inference.evidence import Evidence
 from fixfirst.inference.given import Given
 from fixfirst.inference.study import Study
 from fixfirst.models.curvature import Curvature
@@ -22,10 +23,12 @@ from fixfirst.models.values import Values
 from fixfirst.tables.schema import ROW, Block
 from fixfirst.training.debiasing import debiased
 from fixfirst.training.imputation import Imputations, Known, as_block, impute
+from fixfirst.training.weights import Mismatches
 from fixfirst.unwanted import Drops
 
 ROWS_FOR_ONE_STEP = 150  # of the sample, per coefficient: with so many, one Newton step leaves a negligible error
 MOST_PASSES = 15
+EM_STEPS = 6
 TOLERANCE = 1e-6
 
 
@@ -81,6 +84,7 @@ class Imputer:
     drops: Drops | None
     count: int
     seed: int
+    mismatches: Mismatches | None = field(default=None, kw_only=True)
 
     def imputations(self, block: Block) -> Imputations:
         values = self.model.read(block)[1]
@@ -89,10 +93,24 @@ class Imputer:
     def finished(self, rows: Imputations, block: Block) -> Imputations:
         if self.drops is not None:
             rows = replace(rows, weights=rows.weights * (1 - self.drops.probabilities(block))[rows.of])
-        return self.known.into(rows, str(self.model.schema.target), self.model.classes)
+        rows = self.known.into(rows, str(self.model.schema.target), self.model.classes)
+        return rows if self.mismatches is None else self.mismatches.weighted(rows)
 
     def __call__(self, block: Block) -> Block:
         return as_block(self.imputations(block), block, self.model.schema, self.model.classes, self.seed)
+
+
+def fit_mismatches(study: Study, evidence: Evidence, rows: Imputations, classes: tuple[str, ...]) -> Mismatches | None:
+    if not evidence.mismatched.any() or len(classes) == 1:
+        return None
+    rate = float(np.average(evidence.mismatched, weights=evidence.design_weights * evidence.informative))
+    rate, weighted, found = max(rate, 0.5 / len(evidence.seen)), rows, None
+    for _ in range(EM_STEPS):
+        model = train(study, weighted, classes, "logistic" if classes else "linear").model
+        found = Mismatches.fit(rate, model, rows, weighted.weights, evidence.seen.rows)
+        weighted = found.weighted(rows)
+        rate = (rate + 1 - float(weighted.weights.sum() / rows.weights.sum())) / 2
+    return found
 
 
 def _objective(block: Block, state: tuple[Imputer, LinearModel]) -> tuple[float, Floats]:
@@ -132,6 +150,8 @@ def train_default(
     if imputer.drops is not None:  # as they would stand with no answer of their own
         unanswered = given.answers.seen.with_columns(pl.col(ROW) + study.engine.height)
         imputed = replace(imputed, weights=imputed.weights * (1 - imputer.drops.probabilities(unanswered))[imputed.of])
+    if imputer.mismatches is not None:
+        imputed = replace(imputer.mismatches, checked=np.zeros(0, np.int64)).weighted(imputed)
     true = imputer.known.into(unchecked, target, model.classes)
     corrected = debiased(trained.model, rows, true, imputed, weights, model.models)
     return replace(trained, model=corrected, step=corrected.coef - trained.model.coef)
