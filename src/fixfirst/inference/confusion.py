@@ -211,7 +211,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
             [g.ravel() for g in (model.design.sums(derivatives) + shrinkage, *gradients)]
         )
 
-    information = 3 + rows.table_weights.sum() / 500 / len(confusions[0].base)
+    information = 3 + rows.table_weights.sum() / 80 / len(confusions[0].base)
 
     def newton(gradient: Floats) -> Floats:
         own = cho_solve((fixed.factor, True), unpacked(gradient)[0], check_finite=False)

@@ -24,7 +24,7 @@ from fixfirst.models.design import Design
 from fixfirst.models.encoder import Encoder, modelled
 from fixfirst.models.values import MISSING, Array, Values, positions
 from fixfirst.patterns import Decisions
-from fixfirst.priors.conditional import CrossFitted
+from fixfirst.priors.conditional import CrossFitted, Regressed
 from fixfirst.proposals import Proposals
 from fixfirst.tables.schema import Block, Column, Schema
 
@@ -48,7 +48,7 @@ class ErrorModel:
     models: Mapping[str, NumberModel | LabelModel] = field(default_factory=dict)  # the target's first
     target_prior: CrossFitted | None = None
     context: Encoder | None = None
-    coefs: Mapping[str, Floats] = field(default_factory=dict)  # of each feature's regression on the context
+    coefs: Mapping[str, Regressed] = field(default_factory=dict)  # of each feature's regression on the context
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -88,7 +88,7 @@ class ErrorModel:
         if self.context is not None:
             design = self.context.design(self.with_target(plugged, found)[0])
             for name, coef in self.coefs.items():
-                self._add(found, name, values, design.times(coef), design)
+                self._add(found, name, values, coef.predict(design), design)
         return found
 
     def with_target(self, plugged: Values, found: Mapping[str, Judged]) -> tuple[Values, list[Column]]:

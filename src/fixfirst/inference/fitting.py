@@ -11,7 +11,14 @@ from fixfirst.inference import mixture
 from fixfirst.inference.confusion import ClassModel, fit_joint, left_out, refitted
 from fixfirst.inference.decisions import adopted
 from fixfirst.inference.discovery import LEARNED, Discovery, discover
-from fixfirst.inference.error_model import ErrorModel, class_inputs, moments, replaced
+from fixfirst.inference.error_model import (
+    RECALIBRATED,
+    ErrorModel,
+    class_inputs,
+    class_probabilities,
+    moments,
+    replaced,
+)
 from fixfirst.inference.evidence import Evidence
 from fixfirst.inference.given import Given, gather, without_units
 from fixfirst.inference.kernels import RowFeatures
@@ -24,7 +31,7 @@ from fixfirst.models.design import Design
 from fixfirst.models.encoder import modelled
 from fixfirst.models.values import Values, stacked
 from fixfirst.patterns import Decisions
-from fixfirst.priors.conditional import Context
+from fixfirst.priors.conditional import Context, Labels
 from fixfirst.proposals import Proposals, no_proposals
 from fixfirst.tables.schema import ROW, Block, Column
 
@@ -153,7 +160,13 @@ class _Fitter:
 
     def features(self, model: ErrorModel, columns: list[Column], plugged: Values) -> ErrorModel:
         """`plugged` are `evidence.rows`."""
-        context = Context.fit(*model.with_target(plugged, model.judge(self.evidence.rows)))
+        judged, target, labels = model.judge(self.evidence.rows), str(model.schema.target), None
+        context = Context.fit(*model.with_target(plugged, judged))
+        if model.classes is not None and 1 < len(model.classes) <= RECALIBRATED:
+            each = np.eye(len(model.classes) + 1)[class_of(plugged[target], model.classes), :-1]
+            each = class_probabilities(judged[target].posterior, model.classes) if target in judged else each
+            own = [name for name in context.encoder.schema.names if name.split("\0")[0] == target]
+            labels = Labels(each[:, len(model.classes) == 2 :], each.sum(axis=1) > 0.5, own)
         design, models, coefs = context.design, dict(model.models), {}
         answered = design.take(slice(len(self.evidence.some), None))
         for column in columns:
@@ -162,14 +175,14 @@ class _Fitter:
             if found := self.found.get(name):
                 low, high = found.model.mixture.prior.knots[[0, -1]]
                 responses = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None]
-                coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0)
-                models[name] = self._given_row(found, design.times(coefs[name])[:, 0], features)
+                coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0, labels)
+                models[name] = self._given_row(found, coefs[name].predict(design)[:, 0], features)
             else:
                 classes = classes_of(name, self.evidence)
                 responses = np.eye(len(classes) + 1)[class_of(cells, classes), :-1]
-                coef = context.regress(name, responses, responses.sum(axis=1))
-                if labels := self._labels(column, design.times(coef), design, features, self.evidence.some, None):
-                    models[name], coefs[name] = labels, coef
+                coef = context.regress(name, responses, responses.sum(axis=1), labels)
+                if levels := self._labels(column, coef.predict(design), design, features, self.evidence.some, None):
+                    models[name], coefs[name] = levels, coef
         return replace(model, models=models, context=context.encoder, coefs=coefs)
 
     def _given_row(self, found: _Found, mean: Floats, features: RowFeatures) -> NumberModel:

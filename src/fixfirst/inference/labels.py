@@ -2,8 +2,8 @@
 
 The confusion model (see `confusion`) proposes a posterior from the whole table. The learned channel is a conditional
 logit on the answers, averaged over five priors: that the proposal is right; that it is nearly right; that the errors
-leave each row's class probabilities as they are; that the cell is probably right; and that errors lie among close calls.
-A Gaussian process over the rest of the row then takes up what is left.
+leave each row's class probabilities as they are; that the cell is probably right; and that errors lie among close
+calls. A Gaussian process over the rest of the row then takes up what is left.
 """
 
 from collections.abc import Sequence

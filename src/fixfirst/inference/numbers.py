@@ -136,7 +136,7 @@ class NumberModel:
 
     def _inputs(self, values: Values, mean: Floats) -> Inputs:
         opinions = [values[name] for name in opinions_of(values, self.column.name).values()]
-        return Inputs(values[self.column.name], mean, values.rows, np.reshape(opinions, (-1, len(values))).T)
+        return Inputs(values[self.column.name], mean, values.rows, np.reshape(opinions, (len(opinions), len(values))).T)
 
     def _erased(self, inputs: Inputs, design: Design) -> Inputs:
         """With the table's prediction in place of the seen value; on the truth's scale, if all cells are off it."""

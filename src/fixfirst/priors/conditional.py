@@ -3,18 +3,18 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import cho_solve
 
-from fixfirst.arrays import Floats, Ints
+from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.models.curvature import Curvature, cholesky
 from fixfirst.models.design import Design
 from fixfirst.models.encoder import Encoder
-from fixfirst.models.losses import Loss
+from fixfirst.models.losses import Loss, loss_named
 from fixfirst.models.selection import FIRST_PENALTY, ROUGH, Selection
-from fixfirst.models.solver import descend, objective, ridge
+from fixfirst.models.solver import descend, minimise, objective, ridge
 from fixfirst.models.values import Values
 from fixfirst.tables.schema import Column, Schema
 
@@ -47,6 +47,33 @@ class Memo:
         return result
 
 
+class Labels(NamedTuple):
+    """A target of classes, as the losses take it, and the columns of the context that hold it."""
+
+    y: Floats
+    known: Mask
+    columns: Sequence[str]
+
+
+class Regressed(NamedTuple):
+    """A feature's regression on the context.
+
+    A class says much of a feature where the other features did not lead one to expect it, and little elsewhere. So the
+    classes' probabilities given those others are regressors too, which keeps the imputations compatible with a logistic
+    model of the target (Bartlett et al., 2015).
+    """
+
+    coef: Floats
+    classifier: Floats | None = None
+    effects: Floats | None = None
+
+    def predict(self, design: Design) -> Floats:
+        if self.classifier is None or self.effects is None:
+            return design.times(self.coef)
+        expected = loss_named("logistic", len(self.effects)).predict(design.times(self.classifier))
+        return design.times(self.coef) + expected @ self.effects
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     """One design for all the columns, from which each feature is predicted by ridge regression on the others."""
@@ -71,14 +98,30 @@ class Context:
             kept[at] = name not in term.columns
         return kept
 
-    def regress(self, name: str, responses: Floats, weights: Floats) -> Floats:
-        """Coefficients, width by responses. Weights are between 0 and 1, and most are 1."""
+    def regress(self, name: str, responses: Floats, weights: Floats, labels: Labels | None = None) -> Regressed:
+        """Weights are between 0 and 1, and most are 1."""
         kept, lighter = np.flatnonzero(self.others(name)), np.flatnonzero(weights < 1)
         gram = self.gram - self.design.take(lighter).gram(1 - weights[lighter])
         penalised = (gram + np.diag(ridge(len(gram), FIRST_PENALTY) + 1e-9 * self.gram.diagonal()))[np.ix_(kept, kept)]
-        coef = np.zeros((len(gram), responses.shape[1]))
-        coef[kept] = cho_solve((cholesky(penalised), True), self.design.sums(responses * weights[:, None])[kept])
-        return coef
+        factor = cholesky(penalised)
+
+        def solve(columns: Floats) -> Floats:
+            coef = np.zeros((len(gram), columns.shape[1]))
+            coef[kept] = cho_solve((factor, True), self.design.sums(columns * weights[:, None])[kept])
+            return coef
+
+        if labels is None:
+            return Regressed(solve(responses))
+        usable = self.others(name) * np.prod([self.others(own) for own in labels.columns], axis=0)
+        some, loss = slice(None, None, 1 + len(weights) // 3000), loss_named("logistic", max(labels.y.shape[1], 2))
+        known, penalties = labels.known[some] * 1.0, np.where(usable, FIRST_PENALTY, 1e12)
+        classifier = minimise(self.design.take(some), loss, labels.y[some], known, penalties, tolerance=1e-3)[0]
+        expected = loss.predict(self.design.times(classifier))
+        on_design = solve(expected)  # Frisch-Waugh-Lovell
+        apart = expected - self.design.times(on_design)
+        weighted = apart.T * weights
+        effects = np.linalg.solve(weighted @ apart + 0.1 * np.eye(apart.shape[1]), weighted @ responses)
+        return Regressed(solve(responses) - on_design @ effects, classifier, effects)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,5 +161,5 @@ class CrossFitted:
     def scores(self, design: Design, rows: Ints) -> Floats:
         at = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
         fold = np.where(self.rows[at] == rows, self.folds[at], -1)
-        every = design.times(np.hstack(self.coefs)).reshape(len(rows), len(self.coefs), -1)
+        every = design.times(np.hstack(self.coefs)).reshape(len(rows), len(self.coefs), self.coefs[0].shape[1])
         return every[np.arange(len(rows)), fold]
