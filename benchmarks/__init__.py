@@ -1,1 +1,1 @@
-"""Times each feature beside its peer, in the same run and with the same threads. See `python -m benchmarks --help`."""
+"""Quality and speed, each beside its peers in the same run. See `python -m benchmarks --help`."""

@@ -22,18 +22,18 @@ SHEET_ROWS = 50_000  # larger tables are not kept in workbooks
 Steps = dict[str, Callable[[], object]]
 
 
-def _yardstick(dirty: pl.DataFrame) -> Callable[..., Figure]:
+def yardstick(dirty: pl.DataFrame) -> Callable[..., Figure]:
     theirs = peers.as_peers_like(dirty)
     return partial(Figure, peer=PIPELINE, peer_value=median(lambda: peers.pipeline(theirs)).seconds)
 
 
-def _each(steps: Steps, figure: Callable[..., Figure]) -> Iterator[Figure]:
+def each(steps: Steps, figure: Callable[..., Figure]) -> Iterator[Figure]:
     return (figure(work, once(step).seconds) for work, step in steps.items())
 
 
 def strategies(table: Table, _: Path) -> Iterator[Figure]:
     dirty = table.dirty()
-    figure = _yardstick(dirty)
+    figure = yardstick(dirty)
     for name in fixfirst.strategies.NAMES:
         target = None if name == "tidying" else TARGET
         timed_rounds(fixfirst.Loop(Table(300).dirty(), target, strategy=name), Table(300), 1)  # imports
@@ -44,7 +44,7 @@ def strategies(table: Table, _: Path) -> Iterator[Figure]:
 
 def through_python(table: Table, scratch: Path) -> Iterator[Figure]:
     dirty, rules, work = table.dirty(), fixfirst.Rules.parse(checks.rule_file()), scratch / "work"
-    figure = _yardstick(dirty)
+    figure = yardstick(dirty)
     dirty.write_csv(scratch / "dirty.csv")
     dirty.write_parquet(scratch / "dirty.parquet")
     files: Steps = {
@@ -55,7 +55,7 @@ def through_python(table: Table, scratch: Path) -> Iterator[Figure]:
         "Rules.suggest": lambda: fixfirst.Rules.suggest(dirty),
         "Loop, into a folder": lambda: fixfirst.Loop(dirty, TARGET, dir=work),
     }
-    yield from _each(files, figure)
+    yield from each(files, figure)
     loop = fixfirst.Loop.open(work)
     timed_rounds(loop, table, ROUNDS)
     waiting, new = loop.outstanding()[0].waiting, dirty.drop(TARGET)
@@ -80,12 +80,12 @@ def through_python(table: Table, scratch: Path) -> Iterator[Figure]:
     if table.rows * table.columns <= SHEET_ROWS * 15:
         results["export, xlsx"] = lambda: loop.export(scratch / "cleaned.xlsx")
         results["read_table, xlsx"] = lambda: fixfirst.read_table(scratch / "cleaned.xlsx")
-    yield from _each(results, figure)
+    yield from each(results, figure)
 
 
 def through_command(table: Table, scratch: Path) -> Iterator[Figure]:
     dirty, csv, rules, work = table.dirty(), scratch / "dirty.csv", scratch / "rules.toml", scratch / "work"
-    figure, batch, cleaner = _yardstick(dirty), scratch / "batch.xlsx", scratch / "cleaner.py"
+    figure, batch, cleaner = yardstick(dirty), scratch / "batch.xlsx", scratch / "cleaner.py"
     dirty.write_csv(csv)
     rules.write_text(checks.rule_file(), encoding="utf-8")
     answering = f"def clean(batch):\n    return {table!r}.answers(batch['_row'])\n"
@@ -114,4 +114,4 @@ def through_command(table: Table, scratch: Path) -> Iterator[Figure]:
         f"fixfirst {name}": partial(command, *arguments, codes=(1,) if name == "rules check" else (0,))
         for name, arguments in commands.items()
     }
-    yield from _each(steps, figure)
+    yield from each(steps, figure)

@@ -93,6 +93,32 @@ class Table:
         return folder
 
 
+@dataclass(frozen=True)
+class Texts:
+    """Notes of 12 to 40 made-up words on one of four topics. A fifth of the labels are drawn again at random."""
+
+    rows: int
+
+    def truth(self) -> pl.DataFrame:
+        random = np.random.default_rng(0)
+        syllables = [consonant + vowel for consonant in "bdfgklmnprstv" for vowel in "aeiou"]
+        words = np.array(["".join(random.choice(syllables, random.integers(1, 5))) for _ in range(8000)])
+        frequencies = random.lognormal(0, 0.7, (4, len(words))) / np.arange(1, len(words) + 1)  # Zipf's law, by topic
+        shares = frequencies.cumsum(axis=1) / frequencies.sum(axis=1, keepdims=True)
+        topics = random.integers(4, size=self.rows)
+        notes = [" ".join(words[shares[at, :-1].searchsorted(random.random(random.integers(12, 41)))]) for at in topics]
+        return pl.DataFrame({"note": notes, TARGET: [f"class {topic}" for topic in topics]})
+
+    def dirty(self) -> pl.DataFrame:
+        noisy = pl.Series(lottery(1, TARGET, np.arange(self.rows)) < 0.2)
+        label = pl.col(TARGET)
+        return self.truth().with_columns(pl.when(noisy).then(label.shuffle(seed=0)).otherwise(label))
+
+    def answers(self, rows: np.ndarray) -> pl.DataFrame:
+        rows = np.asarray(rows, np.int64)
+        return self.truth()[rows].with_columns(_row=rows)
+
+
 TABLES = {
     "1k": Table(1000),
     "35k": Table(35_000),

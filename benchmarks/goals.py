@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 import fixfirst
 from benchmarks import checks, peers
-from benchmarks.generated import TABLES, TARGET, Table
+from benchmarks.generated import TABLES, TARGET, Table, Texts
 from benchmarks.timing import Figure, Timed, command, median, once, python
 from fixfirst.arrays import lottery
 from fixfirst.estimators.predictors import Classifier
@@ -42,7 +42,7 @@ def first_batch(table: Table, _: Path) -> Iterator[Figure]:
     yield Figure("pandas frame to first batch", ours.seconds, "s", "cleanlab", peer.seconds, goal)
 
 
-def timed_rounds(loop: fixfirst.Loop, table: Table, count: int = ROUNDS) -> list[float]:
+def timed_rounds(loop: fixfirst.Loop, table: Table | Texts, count: int = ROUNDS) -> list[float]:
     """Each is `submit`, `status` and `next_batch`. The reviewer's time is left out."""
     seconds, batch = [], loop.next_batch(BATCH)
     for _ in range(count):
@@ -56,7 +56,7 @@ def rounds(table: Table, scratch: Path) -> Iterator[Figure]:
     dirty = table.dirty()
     seconds = timed_rounds(fixfirst.Loop(dirty, TARGET, dir=scratch / "work"), table)
     theirs = peers.as_peers_like(dirty)
-    peer, goal = median(lambda: peers.pipeline(theirs)), _goal(table, {"35k": 3, "1m": 1 / 4})
+    peer, goal = median(lambda: peers.pipeline(theirs)), _goal(table, {"35k": 2, "1m": 0.12})
     note = f"mean of {ROUNDS}; median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s"
     yield Figure("a round of 50 rows", statistics.mean(seconds), "s", PIPELINE, peer.seconds, goal, note)
 
@@ -125,3 +125,19 @@ def startup(table: Table, scratch: Path) -> Iterator[Figure]:
     for work, arguments in (("fixfirst --help", ["--help"]), ("fixfirst status DIR", ["status", scratch / "work"])):
         ours = median(lambda arguments=arguments: command(*arguments))
         yield Figure(work, ours.seconds, "s", "import polars", peer.seconds, 1.5)
+
+
+def by_file(table: Table, scratch: Path) -> Iterator[Figure]:
+    """`submit` and `next` in turn, as a reviewer with a spreadsheet runs them."""
+    work, batch, seconds = scratch / "work", scratch / "batch.csv", {"submit": [], "next": []}
+    fixfirst.Loop(table.dirty(), TARGET, dir=work)
+    command("next", work, "-o", batch)
+    for _ in range(5):
+        shown = pl.read_csv(batch, schema_overrides={"_key": pl.String})
+        table.answers(shown["_row"]).with_columns(shown["_key"]).write_csv(batch)
+        seconds["submit"].append(once(lambda: command("submit", work, batch, "--all-checked")).seconds)
+        seconds["next"].append(once(lambda: command("next", work, "-o", batch)).seconds)
+    start = median(lambda: python("-c", "import polars, sklearn.linear_model")).seconds
+    for name, goal in (("submit", 1.5), ("next", 0.5)):
+        ours, goal = statistics.median(seconds[name]), _goal(table, {"35k": goal})
+        yield Figure(f"fixfirst {name}", ours, "s", "import polars and scikit-learn", start, goal)

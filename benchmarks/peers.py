@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.generated import TARGET
@@ -40,9 +41,20 @@ def pipeline(frame: pd.DataFrame) -> Pipeline:
 
 def cleanlab_batch(frame: pd.DataFrame, size: int) -> np.ndarray:
     """cleanlab's fastest path: one-hot encoding, five-fold logistic regression, label quality scores."""
+    return _worst_labels(_encoding(frame).fit_transform(frame), frame, size)
+
+
+def cleanlab_on_text(frame: pd.DataFrame, size: int) -> np.ndarray:
+    """The same on the column `note`, with the kinds of feature that fixfirst gives to text."""
+    words = TfidfVectorizer(min_df=2, ngram_range=(1, 2))
+    letters = TfidfVectorizer(min_df=2, analyzer="char_wb", ngram_range=(3, 4))
+    return _worst_labels(make_union(words, letters).fit_transform(frame["note"]), frame, size)
+
+
+def _worst_labels(features, frame: pd.DataFrame, size: int) -> np.ndarray:
     from cleanlab.rank import get_label_quality_scores
 
-    features, labels = _encoding(frame).fit_transform(frame), pd.factorize(frame[TARGET])[0]
+    labels = pd.factorize(frame[TARGET])[0]
     chances = cross_val_predict(LogisticRegression(max_iter=1000), features, labels, cv=5, method="predict_proba")
     return np.argsort(get_label_quality_scores(labels, chances))[:size]
 
