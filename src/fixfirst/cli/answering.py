@@ -107,6 +107,7 @@ def submit(args: Args) -> None:
         say_disputes(loop, args)
     with working("Learning"):
         status = loop.status()
+        loop._learning.draw_ahead()
     if args.json:
         say_json(asdict(receipt) | {"status": status.to_json()})
         return

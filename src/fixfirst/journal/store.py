@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -23,6 +24,7 @@ TURN = "run.lock"
 FORMAT = 2
 METHOD = 2  # raise it when the same answers would give another status, so that saved ones are worked out again
 WRITER = f"{__version__}+{METHOD}"  # of a checkpoint
+LATEST = f"latest {WRITER}"  # in place of the writer, for the one text of `keep_latest`
 PATIENCE = 120.0  # seconds to wait for another writer; the slowest one is copying the table into a new folder
 
 _TABLES = (
@@ -130,6 +132,21 @@ class Journal:
         body = json.dumps(asdict(checkpoint), default=lambda scalar: scalar.item())  # some of numpy's are not JSON's
         with suppress(WorkError), self._transaction():  # a folder that is read-only can still be looked at
             self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", (position, WRITER, body))
+
+    def latest(self, position: int) -> str | None:
+        """The text that this version kept for this position, if it is intact."""
+        with self._guarded():
+            query = "SELECT CAST(body AS BLOB) FROM checkpoints WHERE position = ? AND version = ?"
+            (body,) = self._db.execute(query, (position, LATEST)).fetchone() or (b"",)
+        checksum, _, text = bytes(body).partition(b" ")
+        return text.decode(errors="replace") if checksum == b"%d" % zlib.crc32(text) else None
+
+    def keep_latest(self, position: int, text: str) -> None:
+        """A cache for the present only: it replaces the one before."""
+        body = f"{zlib.crc32(text.encode())} {text}"
+        with suppress(WorkError), self._transaction():
+            self._db.execute("DELETE FROM checkpoints WHERE version LIKE 'latest %'")
+            self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?)", (position, LATEST, body))
 
     def _seized(self, lock: sqlite3.Connection) -> bool:
         with self._guarded():

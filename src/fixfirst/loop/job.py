@@ -1,4 +1,7 @@
-"""The table, the settings and the rules, put together. Nothing here changes; each piece is made when needed."""
+"""The table, the settings and the rules, put together. Nothing here changes; each piece is made when needed.
+
+The modules that learn are imported there too, so that handing out a batch that was drawn ahead loads no scipy.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,19 +14,14 @@ import numpy as np
 import polars as pl
 
 from fixfirst.arrays import Ints
-from fixfirst.audit.entities import inferred_split
 from fixfirst.audit.folds import Split
 from fixfirst.engines.cluster import mapper_for
 from fixfirst.engines.local import BlockEngine, SourceEngine, unchanged
 from fixfirst.errors import WorkError
-from fixfirst.estimators.frames import Presentation
-from fixfirst.estimators.training import Trainer
-from fixfirst.estimators.transformers import embedded_terms, own_terms
 from fixfirst.loop.code import Code, feature_columns, give_again
 from fixfirst.loop.question import check_split, column_for
 from fixfirst.loop.settings import Settings, whole_number
 from fixfirst.loop.testing import digest, read_test
-from fixfirst.models.terms import Term
 from fixfirst.strategies.base import Strategy, Work
 from fixfirst.tables.names import find_name, listed
 from fixfirst.tables.patches import Patches, no_patches, patched
@@ -32,6 +30,8 @@ from fixfirst.tables.schema import ROW, Block, Schema
 from fixfirst.tables.source import Source
 
 if TYPE_CHECKING:
+    from fixfirst.estimators.training import Trainer
+    from fixfirst.models.terms import Term
     from fixfirst.rules import Rules
     from fixfirst.rules.cleaner import Cleaner
 
@@ -151,16 +151,22 @@ class Job:
         groups, time = (None if name is None else schema[name] for name in (settings.groups, settings.time))
         if groups or time or settings.ungrouped or settings.is_paper or schema.target is None:
             return Split(groups, time)
+        from fixfirst.audit.entities import inferred_split
+
         return inferred_split(self.ruled_sample, schema)
 
     @cached_property
     def own_terms(self) -> list[Term]:
+        from fixfirst.estimators.transformers import own_terms
+
         pandas = self.source.pandas is not None
         return own_terms(self.code.features, self.ruled_sample, self.schema, self.settings.seed, pandas=pandas)
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """The encodings that the user chose."""
+        from fixfirst.estimators.transformers import embedded_terms
+
         settings = self.settings
         texts = [c for c in self.schema.features if c.role == "text" and c.name not in settings.features]
         return *self.own_terms, *embedded_terms(settings.embeddings, texts, self.ruled_sample, self.cache)
@@ -171,6 +177,9 @@ class Job:
         model = self.settings.model if self.settings.trees else self.code.estimator
         if model is None or self.lacking:
             return None
+        from fixfirst.estimators.frames import Presentation
+        from fixfirst.estimators.training import Trainer
+
         return Trainer(model, Presentation.of(self.source, self.schema), self.split, self.settings.seed)
 
     @property

@@ -22,15 +22,14 @@ from fixfirst.loop.desk import Desk
 from fixfirst.loop.job import Job
 from fixfirst.loop.learning import Learning
 from fixfirst.loop.opinions import NAMELESS, opinion_order, read_opinions, save_opinions
-from fixfirst.loop.repairs import doubtful_cells
 from fixfirst.loop.replies import CHECKED, read_reply, reviewer_name
 from fixfirst.loop.revising import steps, went_back
 from fixfirst.loop.running import OpinionRun, Run
 from fixfirst.loop.saving import Receipt, contradictions, receipt, save
 from fixfirst.loop.settings import whole_number
-from fixfirst.loop.texts import text_frame, to_block
+from fixfirst.loop.texts import text_frame
 from fixfirst.patterns import Decisions
-from fixfirst.proposals import Proposals, no_proposals
+from fixfirst.proposals import Proposals
 from fixfirst.status import Status
 from fixfirst.strategies.base import Strategy
 from fixfirst.tables.names import find_name
@@ -143,12 +142,7 @@ class Reviewing:
 
     def proposals(self, rows: Any) -> Proposals:
         """`suggestions` as a polars frame, with `_row`."""
-        shown, state = self.cells(rows), self._lesson_state()
-        if shown.is_empty():
-            return no_proposals()
-        with self._learning.lesson(state) as lesson:
-            block = to_block(shown[ROW], shown.to_dicts(), self.schema)
-            return doubtful_cells(block, self._job, lesson.proposer(with_target=True), state)
+        return self._learning.proposals(self._job.row_numbers(rows).tolist(), self._lesson_state())
 
     def suggestions(self, batch: Any) -> Any:
         """The doubtful cells of a batch: row, column, value, confidence, reason. Confidence 0 only flags a cell."""

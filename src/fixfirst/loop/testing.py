@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fixfirst.audit.crossfit import as_classes
-from fixfirst.audit.estimates import HeldOut, Predicted, measure
 from fixfirst.audit.folds import Split
 from fixfirst.errors import TableError, WorkError
-from fixfirst.models.encoder import modelled
-from fixfirst.models.values import Values
 from fixfirst.status import Status
 from fixfirst.strategies.base import Fitted
 from fixfirst.tables.frames import as_block, as_polars
@@ -33,6 +29,8 @@ def digest(test: Block) -> str:
 
 def read_test(test: Any, schema: Schema, sample: Block, groups: str | None, id: str | None) -> Block:
     """Its rows that have a target, as cells of the model's columns, and of the groups if it has those."""
+    from fixfirst.models.encoder import modelled
+
     if schema.target is None:
         raise WorkError("`test` is for a model, which needs a column to predict. Give a target.")
     frame, columns, target = as_polars(test), modelled(schema), schema[str(schema.target)]
@@ -75,6 +73,10 @@ def tested(
     status: Status, model: Fitted, test: Block, schema: Schema, split: Split, metric: str | None, *, probabilities: bool
 ) -> Status:
     """The status, with the model's scores on the test table in place of the audit's."""
+    from fixfirst.audit.crossfit import as_classes
+    from fixfirst.audit.estimates import HeldOut, Predicted, measure
+    from fixfirst.models.values import Values
+
     name = str(schema.target)
     values = Values.of(test, [schema[name]])
     classes, targets = tuple[str, ...](), values[name][:, None]

@@ -7,7 +7,6 @@ import polars as pl
 
 from fixfirst.loop.job import Job
 from fixfirst.tables.schema import ROW, WEIGHT, Block
-from fixfirst.training.imputation import merged
 
 Step = Callable[[Block], Block]
 
@@ -27,6 +26,8 @@ class _Versions:
     target: str
 
     def __call__(self, block: Block) -> Block:
+        from fixfirst.training.imputation import merged
+
         versions = self.versioner(self.prepare(block))
         if self.arriving is not None:
             features = self.arriving(block).drop(self.target)

@@ -14,8 +14,6 @@ from fixfirst.arrays import Floats, Ints
 from fixfirst.audit.draws import Draw
 from fixfirst.audit.folds import Split
 from fixfirst.engines.base import Engine
-from fixfirst.models.linear import LinearModel
-from fixfirst.models.terms import Term
 from fixfirst.patterns import Decisions, Pattern
 from fixfirst.proposals import Proposals
 from fixfirst.status import Status
@@ -23,6 +21,8 @@ from fixfirst.tables.schema import Block, Schema
 
 if TYPE_CHECKING:
     from fixfirst.channels.base import Channel
+    from fixfirst.models.linear import LinearModel
+    from fixfirst.models.terms import Term
     from fixfirst.rules.cleaner import Cleaner
 
 
