@@ -16,7 +16,15 @@ def without_passwords(text: str) -> str:
 
 
 class FixfirstError(ValueError):
-    """Base of every error that fixfirst raises on purpose."""
+    """The base of every error that fixfirst raises for a mistake in the input. It is a `ValueError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     fixfirst.Loop(dirty, target="no such column")
+    ... except fixfirst.FixfirstError as error:
+    ...     print(error)
+    """
 
     def __init__(self, *parts: object) -> None:
         super().__init__(*(without_passwords(part) if isinstance(part, str) else part for part in parts))

@@ -14,21 +14,45 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Pattern:
-    """One way in which the table went wrong."""
+    """One way in which the table went wrong. `str(pattern)` says it in a sentence.
 
-    key: str  # the same from round to round, so that a decision stays attached
+    Attributes
+    ----------
+    key
+        Its name, which is the same from round to round.
+    kind, columns, sentence
+        What goes wrong, and where.
+    rows
+        About how many rows of the table it affects.
+    examples
+        A few cells, each with `row`, `column`, `before` and `after`.
+    support
+        The number of answers that show it.
+    changed, changed_if_accepted
+        The unchecked cells that `cleaned()` changes because of it; and the same, if you accept it.
+    left
+        About how many of its wrong cells `cleaned()` leaves as they are.
+    decision, vetoed
+        "accepted", "rejected" or None; and the values for which it was rejected.
+
+    Examples
+    --------
+    >>> print(pattern, pattern.examples)
+    """
+
+    key: str
     kind: str
     columns: tuple[str, ...]
     sentence: str
-    rows: int  # about how many rows of the whole table it touches
+    rows: int
     examples: tuple[Example, ...] = ()
     decision: Literal["accepted", "rejected"] | None = None
     vetoed: tuple[str, ...] = ()
     rule: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
-    support: int = 0  # the answers that show it
-    changed: int = 0  # the unchecked cells that `cleaned()` changes because of it
-    changed_if_accepted: int = 0  # the same, were it accepted
-    left: int = 0  # about how many of its wrong cells `cleaned()` leaves as they are
+    support: int = 0
+    changed: int = 0
+    changed_if_accepted: int = 0
+    left: int = 0
 
     def __str__(self) -> str:
         return self.sentence

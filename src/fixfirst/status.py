@@ -8,47 +8,78 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Status:
-    """The model's quality on clean rows, from the audit, and whether to go on. Intervals are 95% intervals.
+    """The model's score on new, clean rows, and whether to go on.
 
-    A figure is None when nothing supports it yet; `reason` then says why.
+    Each `*_interval` is a 95% interval. A figure is None until it can be estimated, and `reason` then says why.
+
+    Attributes
+    ----------
+    should_stop, reason
+        The advice, and why.
+    metric, score, score_interval
+        The score's name, such as "accuracy", "R2" or "ROC AUC", and its value.
+    loss, loss_interval
+        Log loss, or mean squared error.
+    remaining_gain, remaining_gain_interval
+        The share of the loss that cleaning could still remove.
+    score_gain, next_gain
+        How much better `score` would be with every row cleaned; and how much of that the next 100 rows should bring.
+    wrong_cells, wrong_cells_interval
+        The estimated number of wrong cells left in `cleaned()`.
+    model, measured_on, tested, positive_class
+        Where they are not the default: which model was scored, on which rows, on how many rows of a test table, and
+        for which class.
+    rare_class, average_precision, average_precision_interval, recall, recall_interval
+        Set when a class holds under a tenth of the rows.
+    baseline
+        The accuracy of always predicting the commonest class.
+    rows, reviewed, audited, corrected, dropped, skipped, outstanding
+        Counts of rows: in the table; with an answer; of those, in the audit, with a correction, dropped and skipped;
+        and handed out with no answer yet.
+    unaudited
+        The columns that the reviewer cannot verify.
+
+    Examples
+    --------
+    >>> print(f"{status.reviewed} of {status.rows} rows are reviewed. {status.reason}")
     """
 
     reason: str
     should_stop: bool = False
 
-    metric: str | None = None  # what `score` is, such as "accuracy", "R2" or "ROC AUC"
+    metric: str | None = None
     score: float | None = None
     score_interval: Interval | None = None
-    loss: float | None = None  # log loss or mean squared error
+    loss: float | None = None
     loss_interval: Interval | None = None
-    remaining_gain: float | None = None  # the share of the loss that cleaning could still remove
+    remaining_gain: float | None = None
     remaining_gain_interval: Interval | None = None
-    score_gain: float | None = None  # how much better `score` would be with every row cleaned, in its own units
-    next_gain: float | None = None  # how much of that the next 100 rows are expected to buy
+    score_gain: float | None = None
+    next_gain: float | None = None
 
-    model: str | None = None  # whose figures these are, if not the default's: "trees", or an estimator's class
-    measured_on: str | None = None  # the rows that they describe, if not simply new ones, such as "later rows by day"
-    tested: int = 0  # rows of the test table, if the model's scores are measured there
-    positive_class: str | None = None  # the class that `score` is about, if it is about one
+    model: str | None = None
+    measured_on: str | None = None
+    tested: int = 0
+    positive_class: str | None = None
 
-    baseline: float | None = None  # the accuracy of always answering the commonest class
-    rare_class: str | None = None  # set when a class holds under a tenth of the rows; the next four describe it
+    baseline: float | None = None
+    rare_class: str | None = None
     average_precision: float | None = None
     average_precision_interval: Interval | None = None
     recall: float | None = None
     recall_interval: Interval | None = None
 
-    wrong_cells: float | None = None  # wrong cells left in `cleaned()`
+    wrong_cells: float | None = None
     wrong_cells_interval: Interval | None = None
 
     rows: int = 0
-    reviewed: int = 0  # rows with an answer of any kind
-    audited: int = 0  # of those, the ones drawn by lot and settled
+    reviewed: int = 0
+    audited: int = 0
     corrected: int = 0
     dropped: int = 0
     skipped: int = 0
-    outstanding: int = 0  # handed out and not answered yet
-    unaudited: tuple[str, ...] = ()  # columns that the reviewer cannot verify
+    outstanding: int = 0
+    unaudited: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

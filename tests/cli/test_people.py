@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import fixfirst as library
+from fixfirst.loop.internals import Internals
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_a_dispute_over_dropping_a_row_can_be_settled_either_way(fixfirst):
     assert {line["column"] for line in fixfirst.json("disagreements work")} == {"_answer"}
     fixfirst("settle work 1 _answer ok")
     fixfirst("settle work 2 _answer drop")
-    assert (loop.verdicts(), loop.checked(1)) == ({1: "ok", 2: "drop"}, {"age": "50"})
+    assert (loop.verdicts(), Internals(loop).checked(1)) == ({1: "ok", 2: "drop"}, {"age": "50"})
     assert "(no name)" in fixfirst("reviewers work").out
 
 

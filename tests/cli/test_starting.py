@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from fixfirst import Loop
+from fixfirst.loop.internals import Internals
 
 
 def test_start_reports_the_roles_and_takes_overrides(fixfirst):
@@ -21,7 +22,7 @@ def test_a_table_with_no_target_is_tidied(fixfirst):
 
 def test_the_strategy_takes_its_parameters(fixfirst):
     fixfirst("start dirty.csv --target defaulted --dir work --strategy activeclean --set step=0.25")
-    assert Loop.open("work").strategy.step == 0.25
+    assert Internals(Loop.open("work")).strategy.step == 0.25
 
 
 def test_reader_options_reach_the_reader(fixfirst):

@@ -116,7 +116,7 @@ def test_the_work_folder_is_never_overwritten(start, tmp_path):
 def test_the_report_is_written(taught, tmp_path):
     loop = taught()
     assert loop.report(tmp_path / "report.html").html == (tmp_path / "report.html").read_text(encoding="utf-8")
-    first, last = loop.checkpoints()
+    first, last = loop._checkpoints()
     assert (first.status.reviewed, last.status.reviewed) == (0, 120)
     assert first.coefficients["income"] != last.coefficients["income"]
 

@@ -8,6 +8,7 @@ import pytest
 import fixfirst
 from fixfirst.errors import AnswerError, WorkError
 from fixfirst.journal import Journal
+from fixfirst.loop.internals import Internals
 
 PEOPLE = "ann", "bo", "cy"
 
@@ -66,7 +67,7 @@ def test_what_stands(start, said, stands):
     loop = start()
     for by, age in said:
         loop.submit(verdict(3, age) if isinstance(age, str) else ages(r3=age), by=by)
-    assert loop.checked(3).get("age") == stands
+    assert Internals(loop).checked(3).get("age") == stands
     assert loop.disagreements().is_empty() == (stands is not None)
     assert (len(loop.cleaned()), loop.counts().skipped) == (loop.height, 0)
 
@@ -77,7 +78,11 @@ def test_a_decision_ends_a_dispute_and_undo_reopens_it(start):
     loop.submit(ages(r3=13), by="bo")
     assert loop.settle(ages(r3=31), by="ann").saved == 1
     assert loop.submit(ages(r3=13), by="bo").repeated == 1
-    assert (loop.checked(3), len(loop.disagreements()), len(loop.disagreements(settled=True))) == ({"age": "31"}, 0, 2)
+    assert (Internals(loop).checked(3), len(loop.disagreements()), len(loop.disagreements(settled=True))) == (
+        {"age": "31"},
+        0,
+        2,
+    )
     assert loop.undo() == [3]
     assert len(loop.disagreements()) == 2
     assert loop.undo(by="ann") == [3]
@@ -245,7 +250,7 @@ def test_one_who_often_errs_is_found_and_counts_as_an_opinion_until_that_is_undo
     assert (len(loop.disagreements()), loop.counts().skipped) == (0, 0)
     assert set(loop.next_batch(10, by="ann")["_row"]) <= set(lone["_row"])
     loop.undo()
-    assert (loop.reviewers()["set_aside"].to_list(), len(loop.checked(500))) == ([False], 3)
+    assert (loop.reviewers()["set_aside"].to_list(), len(Internals(loop).checked(500))) == ([False], 3)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,6 +11,7 @@ import pytest
 
 import fixfirst
 from fixfirst.journal import saved_status
+from fixfirst.loop.internals import Internals
 from fixfirst.sheets import read_batch
 
 STORED = Path(__file__).parent / "0.1.0"
@@ -72,7 +73,7 @@ def seen(request, tmp_path_factory):
 def test_a_folder_opens_whole(name, tmp_path):
     loop, said = opened(name, tmp_path), SAID[name]
     assert {"target": loop.schema.target, "roles": {c.name: c.role for c in loop.schema.columns}} == said["schema"]
-    assert (loop.strategy.name, loop.fingerprint) == (said["strategy"], said["fingerprint"])
+    assert (Internals(loop).strategy.name, loop.source.fingerprint) == (said["strategy"], said["fingerprint"])
     assert plain(list(loop.verdicts().items())) == said["verdicts"]
     assert plain(loop.cells(list(loop.verdicts()), answered=True).rows()) == said["answers"]
     assert loop.last_submitted() == said["last_submitted"]
@@ -158,11 +159,11 @@ def test_a_journal_takes_the_new_format_with_its_first_new_event(tmp_path):
     old, events = stored()
     assert loop.reviewers().select("by", "rows", "seconds_per_row").rows() == [(None, said["counts"]["reviewed"], None)]
     row = said["verdicts"][0][0]
-    before = loop.checked(row)
+    before = Internals(loop).checked(row)
     loop.submit(pl.DataFrame({"_row": [row], "age": [99]}), by="ann")
     new, grown = stored()
     assert (old, new, grown[:-1]) == (1, 2, events)
     loop = fixfirst.Loop.open(loop.dir)
-    assert (loop.checked(row), len(loop.disagreements())) == (before | {"age": "99"}, 0)
+    assert (Internals(loop).checked(row), len(loop.disagreements())) == (before | {"age": "99"}, 0)
     loop.undo()
-    assert loop.checked(row) == before
+    assert Internals(loop).checked(row) == before

@@ -19,6 +19,7 @@ import uvicorn
 from fixfirst import Loop
 from fixfirst.audit.draws import Draw
 from fixfirst.errors import WorkError
+from fixfirst.loop.internals import Internals
 from fixfirst.patterns import Example, Pattern
 from fixfirst.proposals import PROPOSAL
 from fixfirst.review import tasks
@@ -144,7 +145,7 @@ class Site:
         """By row: the verdict, and the cells that were vouched for."""
         answers = self.loop.answers()
         cells = self.loop.cells(answers["_row"].to_list(), answered=True).to_dicts()
-        checks = [json.loads(names) if names else self.loop.check for names in answers["_checked"]]
+        checks = [json.loads(names) if names else Internals(self.loop).check for names in answers["_checked"]]
         lines = zip(cells, answers["_answer"], checks, strict=True)
         return {
             row["_row"]: (verdict, {name: row[name] for name in checked if verdict == "ok"})

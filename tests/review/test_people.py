@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from fixfirst.loop.internals import Internals
+
 
 def says(site, by, row, **cells):
     site.loop.submit(pl.DataFrame({"_row": [row], **cells}), by=by)
@@ -23,7 +25,7 @@ def test_answers_carry_the_name_and_undo_touches_nobody_elses(reviewer, scripted
     reviewer.press("z")
     reviewer.sees(1, "draft")
     reviewer.settled()
-    assert [(answer.by, answer.checked) for answer in site.loop.past_answers(1)[0]] == [
+    assert [(answer.by, answer.checked) for answer in Internals(site.loop).past_answers(1)[0]] == [
         ("bo", {"town": "York", "rooms": "40"})
     ]
     reviewer.click("Reviewers")

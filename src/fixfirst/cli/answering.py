@@ -95,6 +95,7 @@ def submit(args: Args) -> None:
         fixfirst submit work batch.xlsx
     """
     with working(f"Reading {args.file}"):
+        from fixfirst.loop.internals import Internals
         from fixfirst.sheets import read_batch
 
         loop = open_work(args)
@@ -107,7 +108,7 @@ def submit(args: Args) -> None:
         say_disputes(loop, args)
     with working("Learning"):
         status = loop.status()
-        loop._learning.draw_ahead()
+        Internals(loop).draw_ahead()
     if args.json:
         say_json(asdict(receipt) | {"status": status.to_json()})
         return

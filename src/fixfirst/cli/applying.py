@@ -83,6 +83,7 @@ def predict(args: Args) -> int:
         fixfirst predict work new.csv -o predictions.csv
     """
     with working("Predicting"):
+        from fixfirst.loop.internals import Internals
         from fixfirst.tables.spreadsheets import write_result
 
         loop = open_work(args)
@@ -90,7 +91,7 @@ def predict(args: Args) -> int:
         for owner in (source, loop):
             check_outputs(owner, tables=[args.out])
         rows, model = source.frame(), loop.pipeline[-1]
-        repaired, drift = loop.screen(rows)
+        repaired, drift = Internals(loop).screen(rows)
         write_result(rows.with_columns(**_predictions(model, repaired)), args.out, source.origin.layout)
     if args.json:
         say_json({"file": args.out, "rows": source.height, "drift": drift})

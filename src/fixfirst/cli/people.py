@@ -65,14 +65,15 @@ def settle(args: Args) -> None:
     """
     import polars as pl
 
+    from fixfirst.loop.internals import Internals
     from fixfirst.tables.names import find_name
     from fixfirst.tables.schema import ANSWER, ROW
 
     loop = open_work(args)
-    column = ANSWER if args.column == ANSWER else find_name(args.column, loop.check, "settle")
+    column = ANSWER if args.column == ANSWER else find_name(args.column, Internals(loop).check, "settle")
     cells = {column: args.value or None}
     if cells == {ANSWER: "ok"}:  # the row stays, as the last reviewer to keep it had it
-        if not (kept := [answer for answer in loop.past_answers(args.row)[0] if answer.verdict == "ok"]):
+        if not (kept := [answer for answer in Internals(loop).past_answers(args.row)[0] if answer.verdict == "ok"]):
             raise WorkError(f"Nobody has said that row {args.row} should stay. Settle one of its cells instead.")
         cells = kept[-1].checked
     decision = pl.DataFrame([cells], dict.fromkeys(cells, pl.String)).with_columns(pl.lit(args.row).alias(ROW))

@@ -86,6 +86,8 @@ def start(args: Args) -> None:
 
         fixfirst start loans.csv --target defaulted --dir work
     """
+    from fixfirst.loop.internals import Internals
+
     loop, carried = _begin(args)
     if args.json:
         schema = loop.schema
@@ -95,7 +97,7 @@ def start(args: Args) -> None:
                 "rows": loop.height,
                 "target": schema.target,
                 "task": schema.task,
-                "strategy": loop.strategy.name,
+                "strategy": Internals(loop).strategy.name,
                 "roles": {column.name: column.role for column in schema.columns},
                 "notes": loop.source.notes,
                 "carried": None if carried is None else asdict(carried),
@@ -182,7 +184,7 @@ def _default_folder(table: str) -> Path:
 def _say_setup(loop: Loop, carried: Receipt | None) -> None:
     schema = loop.schema
     size = f"{counted(loop.height, 'row')}, {counted(len(schema.columns), 'column')}"
-    say(f"{loop.name}: {size}. The work is kept in {loop.dir}.", "bold")
+    say(f"{loop.source.name}: {size}. The work is kept in {loop.dir}.", "bold")
     aim = "none: the table is cleaned for its own sake" if schema.target is None else f"{schema.target} ({schema.task})"
     say_paragraph(aim, "  target    ")
     for role in ROLES:

@@ -18,6 +18,7 @@ from fixfirst.llm.calls import Calls
 from fixfirst.llm.question import Question
 from fixfirst.llm.server import BadRequest, Busy, Server, Unbilled
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.loop.replies import CHECKED
 from fixfirst.tables.schema import ANSWER, ROW
 
@@ -90,7 +91,7 @@ class Run:
         return set(asked)
 
     def _rows(self, asked: set[int], most: int) -> Iterator[int]:
-        source = self._handed_out(asked, most) if self._model.trusted else self._loop.opinion_order()
+        source = self._handed_out(asked, most) if self._model.trusted else Internals(self._loop).opinion_order()
         for row in source if len(asked) < most else ():
             if row not in asked:
                 asked.add(row)

@@ -17,6 +17,7 @@ import polars as pl
 from fixfirst.errors import AnswerError, WorkError
 from fixfirst.journal.events import Cells
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.tables.names import find_name, listed
 
 MOST_CLASSES = 100  # to offer as a list; servers limit the size of a schema
@@ -45,7 +46,7 @@ class Question:
     ) -> Question:
         names, target = loop.schema.names, loop.schema.target
         judged = list(dict.fromkeys(find_name(name, names, "judge") for name in columns))
-        allowed = [name for name in loop.check if loop.schema[name].role != "id"]
+        allowed = [name for name in Internals(loop).check if loop.schema[name].role != "id"]
         if not judged or not set(judged) <= set(allowed):
             raise WorkError(f"Name the columns for the language model to judge, from {listed(allowed)}.")
         shown = list(dict.fromkeys([*(find_name(name, names, "send") for name in context), *judged]))
@@ -103,9 +104,10 @@ class Question:
 def _examples(loop: Loop, judged: list[str], most: int, by: str) -> dict[int, tuple[Cells, Cells]]:
     """Corrected and confirmed rows in turn. Those of the audit are used only when the others run out."""
     audit = {row for batch in loop.batches() for row in batch.by_lot}
-    rows = [row for row in loop.verdicts() if loop.checked(row).keys() >= set(judged)]
-    rows = [row for row, past in zip(rows, loop.past_answers(rows), strict=True) if any(a.by != by for a in past)]
-    pairs = {row: (seen, loop.checked(row)) for row, seen in zip(rows, loop.cells(rows).to_dicts(), strict=True)}
+    inside = Internals(loop)
+    rows = [row for row in loop.verdicts() if inside.checked(row).keys() >= set(judged)]
+    rows = [row for row, past in zip(rows, inside.past_answers(rows), strict=True) if any(a.by != by for a in past)]
+    pairs = {row: (seen, inside.checked(row)) for row, seen in zip(rows, loop.cells(rows).to_dicts(), strict=True)}
     right = {row for row, (seen, true) in pairs.items() if all(seen[name] == true[name] for name in judged)}
     mixed = chain(*zip_longest([row for row in rows if row not in right], [row for row in rows if row in right]))
     chosen = sorted((row for row in mixed if row is not None), key=audit.__contains__)[:most]

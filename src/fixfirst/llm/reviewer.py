@@ -14,6 +14,7 @@ from fixfirst.llm.calls import Calls
 from fixfirst.llm.question import Question
 from fixfirst.llm.server import Server
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.loop.replies import reviewer_name
 from fixfirst.loop.settings import names, whole_number
 from fixfirst.tables.names import listed
@@ -79,7 +80,7 @@ class LanguageModel:
 
     def preview(self, loop: Loop) -> list[dict[str, str]]:
         """The messages of a call on the first rows. Nothing is sent."""
-        return self._question(loop).messages(list(islice(loop.opinion_order(), self.rows_per_call)))
+        return self._question(loop).messages(list(islice(Internals(loop).opinion_order(), self.rows_per_call)))
 
     def review(
         self,

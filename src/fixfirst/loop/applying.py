@@ -46,18 +46,22 @@ class _Totals:
 
 
 class Applied:
-    """A new table with the work's repairs. It is gone through once, block by block, when a result is first needed.
+    """A new table with the work's repairs, from `Loop.apply`. It is read once, block by block, when a result is needed.
 
     Attributes
     ----------
     cleaned : frame
-        The table with the rules' repairs and the sure learned ones, less the rows that should not exist.
+        The table with the rules' repairs and the learned ones, without the rows that should not exist.
     changes : frame
         How that differs from the table, as in `Loop.changes`.
     drift : list of str
-        How the table differs from the reviewed one, a finding each; empty if it does not.
+        How the table differs from the reviewed one, a sentence for each finding; empty if it does not.
     drifted_rows : array of int
         The positions of the rows that those findings are about.
+
+    Examples
+    --------
+    >>> cleaned, changes = result.cleaned, result.changes
     """
 
     def __init__(
@@ -94,7 +98,12 @@ class Applied:
         return np.concatenate(self._totals.drifted)
 
     def counts(self) -> dict[str, int]:
-        """The table's `rows`; the cells `repaired`; the rows `dropped` and `drifted`; the repairs `withheld`."""
+        """The table's `rows`; the cells `repaired`; the rows `dropped` and `drifted`; the repairs `withheld`.
+
+        Examples
+        --------
+        >>> assert result.counts()["rows"] == len(new_rows)
+        """
         totals, dropped = self._totals, sum(map(len, self._totals.dropped))
         return {
             "rows": self.source.height,
@@ -110,19 +119,49 @@ class Applied:
         self._protect(path)
 
     def export(self, path: Location, *, table: str | None = None, replace: bool = False) -> None:
-        """Write `cleaned` block by block, as `Loop.export` does."""
+        """Write `cleaned` block by block.
+
+        Parameters
+        ----------
+        path, table, replace
+            As in `Loop.export`.
+
+        Examples
+        --------
+        >>> result.export("new-cleaned.csv")
+        """
         path = with_table(path, table, replace)
         self.protect(path)
         self.source.export(path, self._patches, np.concatenate(self._totals.dropped))
 
     def export_changes(self, path: Location, *, table: str | None = None, replace: bool = False) -> None:
-        """Write `changes` in the same way."""
+        """Write `changes` block by block.
+
+        Parameters
+        ----------
+        path, table, replace
+            As in `Loop.export`.
+
+        Examples
+        --------
+        >>> result.export_changes("new-changes.csv")
+        """
         path = with_table(path, table, replace)
         self.protect(path)
         write_changes(self._changes(), path, self.source.origin.layout)
 
     def report(self, path: Location | None = None) -> Report:
-        """One short page: the drift, and how much each rule and pattern changed. It also shows in a notebook."""
+        """One short HTML page: the drift, and how much each rule and pattern changed. It shows in a notebook.
+
+        Parameters
+        ----------
+        path : path, optional
+            A file to write it to.
+
+        Examples
+        --------
+        >>> report = result.report("new-report.html")
+        """
         from fixfirst.report.applied import Line, render_applied
 
         if path is not None:
@@ -138,7 +177,7 @@ class Applied:
         return report
 
     def review(self, dir: Location) -> Loop:
-        """Start new work on `cleaned`, with this work's columns and target. Its first batch is of drifted rows only.
+        """Start a new `Loop` on `cleaned`, with the same columns and target. Its first batch holds only drifted rows.
 
         The new folder holds a copy of this work, so its own `apply` makes these repairs first, then those it learns.
 
@@ -146,6 +185,10 @@ class Applied:
         ----------
         dir : path
             The new work folder.
+
+        Examples
+        --------
+        >>> later = result.review("later-work")
         """
         if not self.drift:
             raise WorkError("The table has not drifted, so it has no rows that need a new review.")

@@ -1,60 +1,89 @@
-"""The public face of a piece of work."""
+"""`Loop`: how work begins, runs, and serves new tables. Its other members are in the classes that it builds on."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-import polars as pl
-
-from fixfirst.account import Account
 from fixfirst.arrays import Ints
-from fixfirst.errors import WorkError
-from fixfirst.journal import Checkpoint
-from fixfirst.journal.events import Decided, Drawn
-from fixfirst.journal.state import State
+from fixfirst.journal.events import Drawn
 from fixfirst.loop import folder
-from fixfirst.loop.accounting import account, favoured_class
 from fixfirst.loop.applying import Applied, DriftWarning
 from fixfirst.loop.arrivals import Baseline
+from fixfirst.loop.attached import Location
 from fixfirst.loop.code import Code
-from fixfirst.loop.dropping import Dropping
+from fixfirst.loop.exporting import Exporting
 from fixfirst.loop.job import Job
-from fixfirst.loop.repairs import list_changes
-from fixfirst.loop.results import Results
-from fixfirst.loop.reviewing import Reviewing
 from fixfirst.loop.settings import names
 from fixfirst.loop.succession import begin_after, earlier_work
-from fixfirst.patterns import Pattern
 from fixfirst.proposals import DEFAULT_CONFIDENCE
 from fixfirst.status import Status
-from fixfirst.tables.addresses import with_table
-from fixfirst.tables.cells import text_cells
 from fixfirst.tables.names import matching
-from fixfirst.tables.schema import ROW
 from fixfirst.tables.source import Source
-from fixfirst.tables.spreadsheets import write_changes
-from fixfirst.tables.write import atomic, check_page
 
 if TYPE_CHECKING:
     from fixfirst.channels import Channel
-    from fixfirst.estimators.repairer import Repairer
-    from fixfirst.report import Report
     from fixfirst.rules import Rules
 
-Location = str | PathLike[str]
 
-
-class Loop(Reviewing):
+class Loop(Exporting):
     """Says which rows of a dirty table to fix first, learns from the fixes, and says when to stop.
 
-    `data` is a pandas or polars frame, or a path; results come back as the same kind of frame (polars for a path).
-    With no `target` there is no model, and the table is cleaned for its own sake. With a `dir`, every answer is saved
-    there as it is given. docs/python.md describes each argument. A loop may be shared between threads, and its folder
-    between processes.
+    Results are the kind of frame that went in: pandas for pandas, otherwise polars. Threads may share a loop, and
+    processes its folder.
+
+    Parameters
+    ----------
+    data : frame, path or URL
+        A pandas or polars frame, a file, or a database. It is never written to.
+    target : str, optional
+        The column to predict. Without one there is no model, and the aim is the fewest wrong cells.
+    task : {"classification", "regression"}, optional
+        Inferred by default.
+    rules : Rules or path, optional
+        Checks and repairs that you know in advance.
+    model : str or estimator, optional
+        "logistic" or "svm" for classes, "linear" for numbers, "trees", or your own scikit-learn estimator.
+    strategy : str or object, optional
+        How rows are chosen and learned from: "learned" (the default), one of the paper's four, an object from
+        `fixfirst.strategies`, or your own.
+    check : list of str, optional
+        The columns that the reviewer can verify; all by default. The others never count as confirmed, changes to them
+        are ignored with a warning, and `status().unaudited` names them.
+    id : str, optional
+        The column that identifies a row.
+    ignore : list of str
+        Columns to keep out of the model.
+    roles : dict, optional
+        Roles to use in place of the inferred ones, as in `{"zip": "category"}`.
+    seed : int
+        The same table, seed, calls and answers give the same results, resumed or not, on the same library versions.
+    engine : Client or str, optional
+        A Dask client, or a scheduler's address.
+    dir : path, optional
+        The work folder, where each answer is saved. Without one, the work lasts as long as the object.
+    read : dict, optional
+        Options for the reader, such as `{"delimiter": ";", "dayfirst": True}`.
+    groups : str or False, optional
+        A column such as a customer's id, if new rows will come from new groups. False turns off the search for one.
+    time : str, optional
+        A column of dates or numbers, if new rows will come later.
+    test : frame or path, optional
+        Clean rows to measure the score on. They are never trained on.
+    metric : str, optional
+        The score to report, by scikit-learn's name. Accuracy or R2 by default.
+    features : dict, optional
+        For some columns, your own transformer or function in place of the usual encoding.
+    embeddings : bool, str or path, optional
+        Add pretrained sentence embeddings to columns of text: True, a model's name, or a folder.
+    channels : list
+        Your own kinds of fault, beside the built-in ones.
+
+    Examples
+    --------
+    >>> loop = fixfirst.Loop(dirty, target="defaulted", id="loan_id", dir="work")
     """
 
     def __init__(
@@ -105,10 +134,14 @@ class Loop(Reviewing):
         ----------
         dir : path
             The work folder.
-        model, features, channels, strategy
+        model, features, channels, strategy : optional
             Your own estimator, transformers, channels and strategy. A folder holds no code, so they are given again.
-        engine
-            A Dask client or a scheduler's address.
+        engine : Client or str, optional
+            A Dask client, or a scheduler's address.
+
+        Examples
+        --------
+        >>> loop = fixfirst.Loop.open("work")
         """
         job, journal = folder.resume(Path(dir), engine)
         code = Code.given(job.schema, model=model, features=features, channels=channels, strategy=strategy)
@@ -120,18 +153,6 @@ class Loop(Reviewing):
     def __repr__(self) -> str:
         aim = "no target" if self.schema.target is None else f"{self.schema.task} of {self.schema.target!r}"
         return f"<Loop: {self.height:,} rows, {aim}, {self.counts().reviewed:,} reviewed>"
-
-    def status(self) -> Status:
-        """The model's quality on clean rows, the gain that is left, and whether to stop."""
-        return self._learning.checkpoint(self._lesson_state()).status
-
-    def history(self) -> list[Status]:
-        """The status after each round."""
-        return [self._learning.checkpoint(state).status for state in self._journal.past(self._lesson_state())]
-
-    def checkpoints(self) -> list[Checkpoint]:
-        """The status and the coefficients, before any answer and after each round."""
-        return [self._learning.checkpoint(state) for state in (State(), *self._journal.past(self._lesson_state()))]
 
     def run(
         self,
@@ -145,12 +166,38 @@ class Loop(Reviewing):
         trusted: bool = True,
         overlap: float = 0.0,
     ) -> Status:
-        """Give batches to `cleaner`, and save each reply. Returns the status, whose `reason` says why the run ended.
+        """Give one batch after another to a function, and save each reply.
 
-        It ends when `budget` rows have an answer, earlier ones included, or, unless `stop` is false, when more cleaning
-        is not worth it. Batches that are still out come first. `progress` is given the status after each call.
-        `by` and `trusted` are as in `submit`, and `overlap` as in `next_batch`. An untrusted cleaner goes through the
-        table, whatever the advice, until it has given opinions on `budget` rows.
+        Batches that are still out come first, so after a crash only the last call is repeated. If the function raises,
+        or its reply cannot be taken, the error reaches you and earlier answers stay. Rows missing from a reply count
+        against this run's budget, and wait for the next run. Two runs on one folder take turns, and share the budget.
+
+        Parameters
+        ----------
+        cleaner : callable, optional
+            From a batch to its answers, as for `submit`. Under the paper's strategies, the rules by default.
+        budget : int, optional
+            The run ends when this many rows have an answer, earlier ones included.
+        batch_size : int, optional
+            Rows for each call.
+        stop : bool
+            Whether to end early, once more cleaning is not worth it.
+        progress : callable, optional
+            It is given the status after each call.
+        by, trusted : optional
+            As in `submit`. An untrusted cleaner goes through the table, whatever the advice, until it has given
+            opinions on `budget` rows.
+        overlap : float
+            As in `next_batch`.
+
+        Returns
+        -------
+        Status
+            Its `reason` says why the run ended.
+
+        Examples
+        --------
+        >>> print(loop.run(review, budget=100, stop=False).reason)
         """
         run = self._run(cleaner, budget, batch_size, stop, by, trusted, overlap)
         while (why := run.step()) is None:
@@ -159,114 +206,49 @@ class Loop(Reviewing):
         status = self.status()
         return replace(status, reason=f"{why} {status.reason}".strip())
 
-    def patterns(self) -> list[Pattern]:
-        """What was learned about how the table went wrong, in words."""
-        return self._results().patterns()
-
-    def account(self) -> Account:
-        """The status, and each pattern with what has become of its cells: what the page and the report show."""
-        return account(self._results(), self._desk, DEFAULT_CONFIDENCE)
-
-    def twins(self, rows: Any) -> dict[int, int]:
-        """For each of the rows that has an exact or near copy, the `_row` of that twin: an earlier one, if any.
-
-        Parameters
-        ----------
-        rows : frame, list of int or int
-            A batch, or values of `_row`.
-        """
-        return self._dropping.twins(self._job.row_numbers(rows).tolist(), self._journal.state())
-
-    def accept(self, pattern: Pattern | str) -> None:
-        """Vouch for a pattern, or its key: its repairs apply wherever they are likelier than not."""
-        self._decide(Decided(self._key(pattern), "accepted"))
-
-    def reject(self, pattern: Pattern | str, value: object = None) -> None:
-        """Switch a pattern off; or, given a `value`, only for the cells that hold it."""
-        self._decide(Decided(self._key(pattern), "rejected" if value is None else "vetoed", _text(value)))
-
-    def reconsider(self, pattern: Pattern | str, value: object = None) -> None:
-        """Withdraw the decision on a pattern; or, given a `value`, the veto of that value."""
-        self._decide(Decided(self._key(pattern), "open", _text(value)))
-
-    def accepted_rules(self) -> Rules:
-        """The accepted patterns as rules, which clean the next table with no review."""
-        from fixfirst.rules import Rules
-
-        return Rules.from_patterns([pattern for pattern in self.patterns() if pattern.decision == "accepted"])
-
-    def cleaned(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
-        """The table with the answers, the rules' repairs, and the learned repairs that are at least this sure."""
-        results = self._results()
-        return self.source.frame(None, results.patches(confidence), results.dropped(confidence)[ROW])
-
-    def changes(self, confidence: float = DEFAULT_CONFIDENCE) -> Any:
-        """How `cleaned` differs from the table: row, column, old, new, source, confidence. Cells are given as text."""
-        return self.source.native(self._changes(confidence))
-
-    def export(
-        self, path: Location, confidence: float = DEFAULT_CONFIDENCE, *, table: str | None = None, replace: bool = False
-    ) -> None:
-        """Write `cleaned` block by block.
-
-        Parameters
-        ----------
-        path
-            A file; a name with no suffix, which becomes a folder of Parquet files; or a database's URL.
-        confidence
-            How sure a learned repair must be.
-        table
-            In a database, the name of the new table.
-        replace
-            Whether a table of that name may be replaced. The input never is.
-        """
-        path = with_table(path, table, replace)
-        self.protect(path)
-        results = self._results()
-        self.source.export(path, results.repairs(confidence), results.dropped(confidence)[ROW])
-
-    def export_changes(
-        self, path: Location, confidence: float = DEFAULT_CONFIDENCE, *, table: str | None = None, replace: bool = False
-    ) -> None:
-        """Write `changes` to a file or a database. The parameters are those of `export`."""
-        path = with_table(path, table, replace)
-        self.protect(path)
-        write_changes(self._changes(confidence), path, self.source.origin.layout)
-
-    def protect(self, path: Location, *, batch: bool = False) -> None:
-        """Refuse a path for output that would overwrite the input, saved work or, unless it is a `batch`, a batch."""
-        self.source.protect(path, batch=batch)
-        folder.protect(self.dir, path)
-
-    def training_set(self) -> tuple[Any, Any, Any]:
-        """X, y and weights, for any learner. A doubtful row may appear as several weighted versions."""
-        return self._results().training_set()
-
-    @property
-    def model(self) -> Any:
-        """A fitted scikit-learn estimator on the table's own columns, for rows that are clean."""
-        return self._fitted(Results.model)
-
-    @property
-    def pipeline(self) -> Any:
-        """The same for new rows that arrive as dirty as these did: the repairer, then a model that expects the rest."""
-        return self._fitted(Results.pipeline)
-
-    @property
-    def repairer(self) -> Repairer:
-        """A scikit-learn transformer: the rules and the confident repairs, on new rows and without the target."""
-        return self._results().repairer()
-
     def predict(self, table: Any) -> Any:
-        """The pipeline's predictions for new rows, a frame or a path. Drift gives a `DriftWarning`."""
+        """The pipeline's predictions for new rows, with a `DriftWarning` if they differ from the reviewed table.
+
+        Parameters
+        ----------
+        table : frame or path
+            With every feature.
+
+        Examples
+        --------
+        >>> predictions = loop.predict(new_rows)
+        """
         model = self.pipeline[-1]
-        repaired, drift = self.screen(table)
+        repaired, drift = self._screen(table)
         if drift:
             way_out = "To review those rows, use apply(table).review(dir)."
             warnings.warn(" ".join(["The new rows have drifted.", *drift, way_out]), DriftWarning, stacklevel=2)
         return model.predict(repaired)
 
-    def screen(self, table: Any) -> tuple[Any, list[str]]:
+    def apply(
+        self, table: Any, confidence: float = DEFAULT_CONFIDENCE, *, read: Mapping[str, Any] | None = None
+    ) -> Applied:
+        """Clean a new table with the rules and the learned repairs, and compare it with the reviewed table.
+
+        A repair that the drift makes unsafe is left out. No answer is copied: the rows are taken to be new.
+
+        Parameters
+        ----------
+        table : frame or path
+            With the same columns. The target may be absent; if it is there, it is repaired too.
+        confidence : float
+            As in `cleaned`.
+        read : dict, optional
+            Options for the reader, as in `read_table`.
+
+        Examples
+        --------
+        >>> result = loop.apply(new_rows.with_columns(new_rows["age"] * 12))
+        >>> print(*result.drift)
+        """
+        return self._applied(table, read or {}, confidence, for_model=False)
+
+    def _screen(self, table: Any) -> tuple[Any, list[str]]:
         """New rows as `predict` hands them to the model, and the findings of drift in their features."""
         from fixfirst.estimators.inputs import as_table
 
@@ -276,56 +258,6 @@ class Loop(Reviewing):
         repaired = repairer.transform(source.frame())
         result = self._applied(source, {}, DEFAULT_CONFIDENCE, for_model=True)
         return result.cleaned if result.drift or self._earlier else repaired, result.drift
-
-    def apply(
-        self, table: Any, confidence: float = DEFAULT_CONFIDENCE, *, read: Mapping[str, Any] | None = None
-    ) -> Applied:
-        """Give a new table the rules, the sure repairs and the drops, and compare it with the reviewed table.
-
-        A repair whose premise no longer holds is left out. No answer is copied: the rows are taken to be new.
-
-        Parameters
-        ----------
-        table : frame or path
-            With the same columns. The target may be absent; if it is there, it is repaired too.
-        confidence : float
-            How sure a learned repair must be.
-        read : mapping, optional
-            Options for the reader, as in `read_table`.
-
-        Returns
-        -------
-        Applied
-            With `cleaned`, `changes` and `drift`.
-        """
-        return self._applied(table, read or {}, confidence, for_model=False)
-
-    def report(self, path: Location | None = None, confidence: float = DEFAULT_CONFIDENCE) -> Report:
-        """One self-contained page for the colleague who was not there. It also shows in a notebook."""
-        from fixfirst.report import Facts, render
-
-        if path is not None:
-            check_page(path)
-            self.protect(path)
-        with self.paused():
-            results, checkpoints, changes = self._results(), self.checkpoints(), self._changes(confidence)
-            facts = Facts(
-                self.name,
-                self.schema,
-                self.strategy.name,
-                account(results, self._desk, confidence, changes),
-                [checkpoint.status for checkpoint in checkpoints[1:]],
-                changes,
-                confidence,
-                checkpoints[0].coefficients,
-                checkpoints[-1].coefficients,
-                favoured_class(results) if checkpoints[-1].coefficients else None,
-            )
-        report = render(facts)
-        if path is not None:
-            with atomic(path) as partial:
-                partial.write_text(report.html, encoding="utf-8")
-        return report
 
     def _applied(self, table: Any, read: Mapping[str, Any], confidence: float, *, for_model: bool) -> Applied:
         def baseline(source: Source) -> Baseline:
@@ -382,34 +314,3 @@ class Loop(Reviewing):
         """The work whose repairs this one's table began with."""
         dir = earlier_work(self.dir)
         return None if dir is None else Loop.open(dir, channels=self._job.code.channels)
-
-    @cached_property
-    def _dropping(self) -> Dropping:
-        return Dropping(self._job, self._desk)
-
-    def _results(self) -> Results:
-        return Results(self._job, self._learning, self._dropping, self._lesson_state())
-
-    def _changes(self, confidence: float) -> pl.DataFrame:
-        results = self._results()
-        return list_changes(self._job, results.repairs(confidence), results.dropped(confidence))
-
-    def _fitted(self, fit: Callable[[Results], Any]) -> Any:
-        results = self._results()
-        position, fitted = self._fits.get(fit, (None, None))
-        if position != results.state.taught:
-            self._fits[fit] = _, fitted = results.state.taught, fit(results)
-        return fitted
-
-    def _key(self, pattern: Pattern | str) -> str:
-        if not isinstance(pattern, Pattern | str):
-            raise WorkError(f"{pattern!r} is not a pattern. Give one of `patterns()`, or its key.")
-        return pattern if isinstance(pattern, str) else pattern.key
-
-    def _decide(self, decided: Decided) -> None:
-        self._journal.append(lambda state: decided if state.decisions != state.after(decided) else None)
-
-
-def _text(value: object) -> str | None:
-    """A value as a cell's text."""
-    return None if value is None else str(text_cells(pl.Series([value])).item())

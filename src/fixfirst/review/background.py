@@ -9,6 +9,7 @@ from typing import Any
 
 from fixfirst.errors import FixfirstError
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.review.pace import lead
 from fixfirst.review.tasks import progress_of
 from fixfirst.review.worker import Worker
@@ -49,7 +50,7 @@ class Background:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
         # Completion needs a sample of the table. Read it now, while the worker starts, so that no reviewer waits.
-        threading.Thread(target=loop.values, args=[loop.check[0]], daemon=True).start()
+        threading.Thread(target=loop.values, args=[Internals(loop).check[0]], daemon=True).start()
 
     def wake(self, *, answered: bool = False) -> None:
         if answered:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.tables.frames import as_polars
 from fixfirst.tables.schema import ANSWER
 
@@ -24,7 +25,7 @@ def dispute_view(loop: Loop, row: int, votes: Votes, shown: Sequence[str | None]
     if ANSWER in votes:
         sides = ", ".join(f"{by} {VERBS[str(verdict)]} it" for by, verdict in votes[ANSWER])
         words, votes = f"Reviewers differ on this row: {sides}. Save it or drop it to decide.", {}
-        for by, answer in {answer.by: answer for answer in loop.past_answers(row)[0]}.items():
+        for by, answer in {answer.by: answer for answer in Internals(loop).past_answers(row)[0]}.items():
             for name, text in answer.checked.items():
                 if text != shown[names.index(name)]:
                     votes.setdefault(name, []).append((by, text))

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.tables.schema import Column
 
 COMPLETIONS = 8
@@ -37,7 +38,7 @@ def judge(loop: Loop, name: str, text: str, *, complete: bool = False) -> Entry:
     meant = [v for v in known if v.lower() == start] or [v for v in known if v.lower().startswith(start)]
     if complete and len(meant) == 1:
         return Entry(meant[0])
-    if any(loop.checked(row).get(name) == text for row in loop.verdicts()):
+    if any(Internals(loop).checked(row).get(name) == text for row in loop.verdicts()):
         return Entry(text)
     kind = "class" if name == loop.schema.target else "value"
     nearest = (meant or get_close_matches(text, known))[:COMPLETIONS]

@@ -20,6 +20,7 @@ from starlette.staticfiles import StaticFiles
 
 from fixfirst.errors import AnswerError, FixfirstError
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.review.background import Background
 from fixfirst.review.drafts import Draft, Drafts
 from fixfirst.review.entries import completions, judge
@@ -131,12 +132,12 @@ class Actions:
     def _replace(self, asked: Answered) -> bool:
         """Says whether the answer breaks a rule."""
         if asked.verdict is None:
-            named = any(answer.by is not None for answer in self.loop.past_answers(asked.row)[0])
+            named = any(answer.by is not None for answer in Internals(self.loop).past_answers(asked.row)[0])
             self.loop.undo([asked.row], by=self.by if named else None)
             return False
         cells = {self._name(column): [text] for column, text in asked.cells}
         reply = pl.DataFrame({ROW: [str(asked.row)], ANSWER: [asked.verdict], **cells}).cast(pl.String)
-        give = self.loop.revise if asked.revises else self.loop.submit
+        give = Internals(self.loop).revise if asked.revises else self.loop.submit
         return bool(give(reply, by=self.by).contradictions)
 
     def _stamp(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from fixfirst.account import Fault
 from fixfirst.figures import advice, figures, grounds
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.report.chart import caption, quality_chart
 from fixfirst.status import Status
 from fixfirst.tables.names import listed
@@ -24,7 +25,7 @@ def learn(loop: Loop, rows: list[int]) -> dict[str, Any]:
         account, history, twins = loop.account(), loop.history(), loop.twins(rows)
         copies = zip(twins.items(), loop.cells(list(twins.values())).drop(ROW).rows(), strict=True)
         return {
-            "suggestions": loop.proposals(rows).to_dicts(),
+            "suggestions": Internals(loop).proposals(rows).to_dicts(),
             "twins": [(row, {"row": twin, "cells": cells}) for (row, twin), cells in copies],
             "patterns": [_card(fault) for fault in account.faults],
             "reviewers": account.people,

@@ -6,6 +6,7 @@ from typing import Any
 
 from fixfirst.errors import TableError
 from fixfirst.loop import Loop
+from fixfirst.loop.internals import Internals
 from fixfirst.patterns import Decisions
 from fixfirst.review.background import Learned
 from fixfirst.review.disputes import Votes, dispute_view, disputes
@@ -18,11 +19,11 @@ WORTH_A_LOOK = 0.15  # a smaller doubt would be wrong so often that reviewers wo
 
 
 def table_view(loop: Loop, by: str | None) -> dict[str, Any]:
-    check = set(loop.check)
+    check = set(Internals(loop).check)
     return {
-        "job": f"{loop.fingerprint} {loop.dir} {by}",
+        "job": f"{loop.source.fingerprint} {loop.dir} {by}",
         "by": by,
-        "name": loop.name,
+        "name": loop.source.name,
         "rows": loop.height,
         "target": loop.schema.target,
         "columns": [{"name": c.name, "role": c.role, "checkable": c.name in check} for c in loop.schema.columns],
@@ -33,10 +34,10 @@ def table_view(loop: Loop, by: str | None) -> dict[str, Any]:
 def download_names(loop: Loop) -> dict[str, str]:
     """The cleaned table keeps its format. One that came as a frame keeps its types best in Parquet."""
     try:
-        suffix, _ = file_format(loop.name)
+        suffix, _ = file_format(loop.source.name)
     except TableError:
-        suffix = ".csv" if PurePath(loop.name).suffix else ".parquet"
-    stem = loop.name.partition(".")[0]
+        suffix = ".csv" if PurePath(loop.source.name).suffix else ".parquet"
+    stem = loop.source.name.partition(".")[0]
     return {"cleaned": f"{stem}-cleaned{suffix}", "changes": f"{stem}-changes.csv", "report": f"{stem}-report.html"}
 
 
@@ -77,7 +78,7 @@ def answer_view(loop: Loop, row: int) -> dict[str, Any]:
 
 
 def _checked(loop: Loop, row: int) -> list[tuple[int, str | None]]:
-    checked = loop.checked(row)
+    checked = Internals(loop).checked(row)
     return [(at, checked[name]) for at, name in enumerate(loop.schema.names) if name in checked]
 
 
@@ -99,10 +100,11 @@ def _rows(
     learned: Learned,
     decisions: Decisions,
 ) -> list[dict[str, Any]]:
-    check = set(loop.check)
+    check = set(Internals(loop).check)
     positions = {name: at for at, name in enumerate(loop.schema.names) if name in check}
     views = []
-    for row, cells, past in zip(rows, loop.cells(rows).drop(ROW).rows(), loop.past_answers(rows), strict=True):
+    pasts = Internals(loop).past_answers(rows)
+    for row, cells, past in zip(rows, loop.cells(rows).drop(ROW).rows(), pasts, strict=True):
         found = learned.suggestions.get(row)
         doubts = found and _doubts(found, cells, positions, decisions, by_lot=row in by_lot)
         answer = {"verdict": verdicts[row], "cells": _checked(loop, row)} if row in verdicts else None

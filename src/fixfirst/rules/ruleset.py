@@ -30,10 +30,11 @@ CHANGE = pl.Schema({"row": pl.Int64, "column": pl.String, "old": pl.String, "new
 
 @dataclass(frozen=True)
 class Rules:
-    """The text of a rule file, comments included, and its entries in the order in which they run.
+    """A rule file: checks and repairs that you know in advance. Make one with `load`, `parse` or `suggest`.
 
-    A `table` is a pandas or polars frame or a path. With it go the options of `read_table`, and `target` (which
-    imputation then leaves out), `id`, `ignore`, `roles`, `dayfirst` and `decimal`, as for a `Loop`.
+    Examples
+    --------
+    >>> rules = fixfirst.Rules.parse('[[rule]]\\ncheck = "income >= 1000"\\nrepair.income = ["income * 1000"]')
     """
 
     text: str = field(repr=False)
@@ -41,10 +42,34 @@ class Rules:
 
     @classmethod
     def parse(cls, text: str, origin: str = "The rule file") -> Rules:
+        """Rules from the text of a rule file. One `RuleError` lists every mistake in it.
+
+        Parameters
+        ----------
+        text : str
+            TOML.
+        origin : str
+            What to call the text in an error.
+
+        Examples
+        --------
+        >>> assert fixfirst.Rules.parse(rules.to_toml()) == rules
+        """
         return cls(text, read_entries(text, origin))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Rules:
+        """Rules from a file. One `RuleError` lists every mistake in it.
+
+        Parameters
+        ----------
+        path : path
+            A TOML file.
+
+        Examples
+        --------
+        >>> learned = fixfirst.Rules.load("learned.toml")
+        """
         file = Path(path).expanduser()
         try:
             if file.stat().st_size > MAX_BYTES:
@@ -57,7 +82,17 @@ class Rules:
 
     @classmethod
     def from_patterns(cls, patterns: Iterable[Pattern]) -> Rules:
-        """Learned patterns as rules. One that was rejected is left out, and one that no rule can say is a comment."""
+        """Learned patterns as rules. A rejected one is left out, and one that no rule can express becomes a comment.
+
+        Parameters
+        ----------
+        patterns : list of Pattern
+            From `Loop.patterns`.
+
+        Examples
+        --------
+        >>> learned = fixfirst.Rules.from_patterns([pattern])
+        """
         texts, taken = [], set[str]()
         for pattern in patterns:
             if pattern.decision == "rejected":
@@ -72,7 +107,17 @@ class Rules:
 
     @classmethod
     def suggest(cls, table: Any, **options: Any) -> Rules:
-        """Ranges, vocabularies, formats and dependencies that nearly all rows follow, as a rule file to edit."""
+        """A draft to edit: the ranges, vocabularies, formats and dependencies that nearly all rows follow.
+
+        Parameters
+        ----------
+        table, **options
+            As in `check`.
+
+        Examples
+        --------
+        >>> draft = fixfirst.Rules.suggest(dirty)
+        """
         source, _, schema = _open(table, **options)
         return cls.parse(suggest(_whole(source), schema))
 
@@ -81,6 +126,12 @@ class Rules:
         return [entry.name for entry in self.entries]
 
     def to_toml(self) -> str:
+        """The text of the rule file, comments included.
+
+        Examples
+        --------
+        >>> print(rules.to_toml())
+        """
         return self.text
 
     def __str__(self) -> str:
@@ -90,6 +141,17 @@ class Rules:
         return f"Rules({', '.join(map(repr, self.names))})"
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rule file, comments included.
+
+        Parameters
+        ----------
+        path : path
+            A file of that name is replaced.
+
+        Examples
+        --------
+        >>> rules.save("rules.toml")
+        """
         with atomic(path) as partial:
             partial.write_text(self.text, encoding="utf-8")
 
@@ -98,18 +160,57 @@ class Rules:
         return Cleaner.fit(self._for(schema), sample, schema)
 
     def check(self, table: Any, **options: Any) -> Findings:
-        """Which cells fail which rules. Nothing is repaired."""
+        """Find which cells fail which rules. Nothing is repaired.
+
+        Parameters
+        ----------
+        table : frame, path or URL
+            It is never changed.
+        **options
+            Those of `read_table`; and `target` (which imputation then leaves out), `id`, `ignore`, `roles`, `dayfirst`
+            and `decimal`, as for a `Loop`.
+
+        Returns
+        -------
+        Findings
+            With `ok`; `rows`, the number checked; `counts`, the failing rows for each rule; `cells`, a frame of `row`,
+            `column`, `value` and `rule`; and `warnings`, signs that a rule is wrong and not the table.
+
+        Examples
+        --------
+        >>> assert not rules.check(dirty).ok
+        """
         source, sample, schema = _open(table, block_rows=CHECK_ROWS, **options)
         whole = _whole(source) if self._learns else None
         return Findings.of(source, schema, bind(self._for(schema), schema, sample, whole))
 
     def repair(self, table: Any, **options: Any) -> Any:
-        """The table with the rules' repairs, as the kind of frame that went in. The table itself is not changed."""
+        """The table with the rules' repairs, as the kind of frame that went in. Other cells keep their exact value.
+
+        Parameters
+        ----------
+        table, **options
+            As in `check`.
+
+        Examples
+        --------
+        >>> assert rules.check(rules.repair(dirty)).ok
+        """
         source, cleaner = self._fit(table, options)
         return source.frame(patches=pl.concat(cleaner.repair(part.load()) for part in source.parts))
 
     def changes(self, table: Any, **options: Any) -> Any:
-        """What `repair` does: `row`, `column`, `old`, `new`, and the rule as `source`."""
+        """What `repair` does: `row`, `column`, `old`, `new`, and as `source` the last rule that changed the cell.
+
+        Parameters
+        ----------
+        table, **options
+            As in `check`.
+
+        Examples
+        --------
+        >>> changes = rules.changes(dirty)
+        """
         source, cleaner = self._fit(table, options)
         found = [pl.DataFrame(schema=CHANGE)]
         for block in (part.load() for part in source.parts):
@@ -119,7 +220,19 @@ class Rules:
         return source.native(pl.concat(found).sort("row", "column"))
 
     def export(self, table: Any, path: str | os.PathLike[str], **options: Any) -> None:
-        """Write the repaired table block by block: to a file, or to a database as URL?table=NAME."""
+        """Write the repaired table block by block.
+
+        Parameters
+        ----------
+        table, **options
+            As in `check`.
+        path : path or URL
+            A file, or a database as URL?table=NAME.
+
+        Examples
+        --------
+        >>> rules.export("dirty.csv", "repaired.csv")
+        """
         source, cleaner = self._fit(table, options)
         source.export(path, cleaner.repair)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fixfirst.journal.events import Answer, Cells
+from fixfirst.loop.internals import Internals
 from fixfirst.loop.replies import BY, AnswerWarning
 from fixfirst.loop.texts import to_texts
 from fixfirst.tables.names import listed
@@ -20,9 +21,10 @@ if TYPE_CHECKING:
 def _beside(loop: Loop, reply: pl.DataFrame) -> Iterator[tuple[int, str, Cells, list[Answer]]]:
     """Each line's row, verdict and checked cells, as the journal would hold them, and the row's answers so far."""
     texts = to_texts(loop.source.cells(reply), loop.schema)
-    for row, word, cells, past in zip(reply[ROW], reply[ANSWER], texts, loop.past_answers(reply), strict=True):
+    check, pasts = Internals(loop).check, Internals(loop).past_answers(reply)
+    for row, word, cells, past in zip(reply[ROW], reply[ANSWER], texts, pasts, strict=True):
         verdict = (word or "ok").lower()
-        checked = {name: cells[name] or None for name in loop.check if name in cells and verdict == "ok"}
+        checked = {name: cells[name] or None for name in check if name in cells and verdict == "ok"}
         yield row, verdict, checked, past
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fixfirst.errors import AnswerError, FixfirstError, WorkError
+from fixfirst.loop.internals import Internals
 from fixfirst.loop.replies import BY, AnswerWarning, reviewer_name
 from fixfirst.sheets.history import unsubmitted, without_outdated
 from fixfirst.sheets.marks import GUIDE, KEY, row_key, sheet_numbers
@@ -33,10 +34,24 @@ LEAST_TO_COMPARE = 3  # rows and columns, below which even a file with every cel
 def read_batch(
     loop: Loop, path: PathLike, all_checked: bool = False, *, by: str | None = None, **options: Any
 ) -> pl.DataFrame:
-    """The answers in a batch file, for `loop.submit`. The options are those of `read_table`.
+    """The answers in a batch file, for `Loop.submit`. A row counts if it was edited or its `_answer` is filled.
 
-    A row counts if it was edited or its `_answer` is filled; with `all_checked`, every row does. `by` names the
-    reviewer, in place of the file's `_by` column.
+    Parameters
+    ----------
+    loop : Loop
+        The work that the batch is from.
+    path : path
+        A file from `write_batch` or `fixfirst next`.
+    all_checked : bool
+        Whether every row counts, those left as they were included.
+    by : str, optional
+        The reviewer's name, in place of the file's `_by` column.
+    **options
+        Those of `read_table`.
+
+    Examples
+    --------
+    >>> receipt = loop.submit(fixfirst.sheets.read_batch(loop, "batch.xlsx"))
     """
     reply, respelled = _read(loop, path, all_checked, options)
     if by is not None:
@@ -77,7 +92,7 @@ def _read(
     file, layout = parse(raw, name, read_options({"header": True, "skip_footer": 0} | options))
     workbook = Path(path).suffix.lower() in WORKBOOKS
     intact = workbook and GUIDE in Package(raw).sheets  # it has never been through CSV
-    if layout.place and (unsaved := [own for own in layout.place.uncalculated if own in loop.check]):
+    if layout.place and (unsaved := [own for own in layout.place.uncalculated if own in Internals(loop).check]):
         raise AnswerError(
             f"In {name}, the formulas under {listed(unsaved)} have no saved values. Open the file in a spreadsheet and "
             "save it, or type the values in. Nothing was saved."
@@ -104,13 +119,13 @@ def _read(
         text_cells(file[ANSWER]).str.strip_chars() if ANSWER in file else pl.Series([None] * len(rows), dtype=pl.String)
     )
     counts = (verdicts.fill_null("") != "") | all_checked
-    for edited in (changed[c] for c in loop.check if c in cells):
+    for edited in (changed[c] for c in Internals(loop).check if c in cells):
         counts |= edited
     vouched = ~verdicts.fill_null("").str.to_lowercase().is_in(["drop", "skip"])
-    for checked in (c for c in loop.check if c in cells):
+    for checked in (c for c in Internals(loop).check if c in cells):
         _refuse_errors(reply[checked], changed[checked] & vouched, rows, name)
     respelled = []
-    for checked in (c for c in loop.check if c in cells):
+    for checked in (c for c in Internals(loop).check if c in cells):
         for at, tidier in readings[checked].respelled.items():
             # Whoever answers a row has seen the cell as it came back. That alone does not show that anyone looked.
             if tidier and counts[at]:
@@ -179,11 +194,11 @@ def _answer_lines(file: pl.DataFrame, name: str) -> pl.DataFrame:
 def _check_rows(loop: Loop, rows: pl.Series, keys: pl.Series | None, name: str) -> None:
     if keys is not None:
         pairs = zip(rows, text_cells(keys).fill_null("").str.strip_chars().str.to_lowercase(), strict=True)
-        wrong = {row: key != row_key(loop.fingerprint, row) for row, key in pairs if key}
+        wrong = {row: key != row_key(loop.source.fingerprint, row) for row, key in pairs if key}
         if wrong and all(wrong.values()):
             raise AnswerError(
-                f"{name} is a batch of another table, not of {loop.name}; or its {ROW!r} column was sorted or filled "
-                "in apart from the rest. Submit it to the folder that it came from. Nothing was saved."
+                f"{name} is a batch of another table, not of {loop.source.name}; or its {ROW!r} column was sorted "
+                "or filled in apart from the rest. Submit it to the folder that it came from. Nothing was saved."
             )
         if moved := [row for row in wrong if wrong[row] and 0 <= row < loop.height]:
             raise AnswerError(

@@ -10,6 +10,7 @@ import polars as pl
 
 from fixfirst.errors import TableError
 from fixfirst.journal.events import Verdict
+from fixfirst.loop.internals import Internals
 from fixfirst.loop.replies import BY, reviewer_name
 from fixfirst.sheets.incoming import keep_unsubmitted
 from fixfirst.sheets.marks import GUIDE, HINTS, KEY, row_key, sheet_numbers
@@ -57,7 +58,23 @@ class _Batch:
 
 
 def write_batch(loop: Loop, batch: Any, path: PathLike, by: str | None = None) -> None:
-    """Write a batch, or a list of row numbers, as .xlsx, .csv or .tsv. `by` names its reviewer, in a `_by` column."""
+    """Write a batch as a spreadsheet for a reviewer.
+
+    Parameters
+    ----------
+    loop : Loop
+        The work that the batch is from.
+    batch : frame or list of int
+        A batch, or values of `_row`.
+    path : path
+        An .xlsx, .csv or .tsv file.
+    by : str, optional
+        The reviewer's name, for a `_by` column.
+
+    Examples
+    --------
+    >>> fixfirst.sheets.write_batch(loop, batch, "batch.xlsx")
+    """
     ending = Path(path).suffix.lower()
     if ending not in (".xlsx", ".csv", ".tsv"):
         raise TableError(f"A batch is written as .xlsx, .csv or .tsv, and {path} is none of them.")
@@ -66,12 +83,12 @@ def write_batch(loop: Loop, batch: Any, path: PathLike, by: str | None = None) -
         keep_unsubmitted(loop, path)
     cells = loop.cells(batch)
     notes: dict[int, dict[str, str]] = {row: {} for row in cells[ROW]}
-    for proposal in loop.proposals(batch).iter_rows(named=True):
+    for proposal in Internals(loop).proposals(batch).iter_rows(named=True):
         notes[proposal[ROW]][proposal["column"]] = _note(proposal["value"], proposal["confidence"], proposal["reason"])
     for (row, column), votes in as_polars(loop.disagreements()).group_by("row", "column"):
         said = ", ".join(f"{name} says {value or '(empty)'}" for name, value in votes.select("by", "value").rows())
         notes.get(row, {})[column] = f"Reviewers differ, please decide: {said}"
-    keys = [row_key(loop.fingerprint, row) for row in cells[ROW]]
+    keys = [row_key(loop.source.fingerprint, row) for row in cells[ROW]]
     shown = _Batch(
         cells, keys, notes, frozenset(row for drawn in loop.batches() for row in drawn.by_lot), reviewer_name(by)
     )
@@ -125,7 +142,7 @@ def _write_workbook(loop: Loop, batch: _Batch, path: Path) -> None:
             numbers = sheet_numbers(column, cells)
             for line, (row, cell, amount) in enumerate(zip(batch.cells[ROW], cells, numbers, strict=True), 1):
                 note = batch.notes[row].get(column.name)
-                style = "reference" if column.name not in loop.check else "doubtful" if note else "plain"
+                style = "reference" if column.name not in Internals(loop).check else "doubtful" if note else "plain"
                 if amount is not None:
                     sheet.write_number(line, at, amount, number[style])
                 elif cell:
@@ -155,7 +172,11 @@ def _add_drop_downs(book: Any, sheet: Any, loop: Loop, last: int) -> None:
     lists = book.add_worksheet("Lists")
     lists.hide()
     for at, column in enumerate(loop.schema.columns, 2):
-        if column.role == "category" and column.name in loop.check and (values := loop.values(column.name, CHOICES)):
+        if (
+            column.role == "category"
+            and column.name in Internals(loop).check
+            and (values := loop.values(column.name, CHOICES))
+        ):
             for line, value in enumerate(values):
                 write_text(lists, line, at, value[:1000])
             source = "=Lists!" + xl_range_abs(0, at, len(values) - 1, at)

@@ -33,10 +33,19 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".pdf"
 
 
 def read_table(path: PathLike, **options: Any) -> pl.DataFrame:
-    """A CSV, TSV, Parquet or xlsx file, or a folder or glob of Parquet files. CSV cells are text, exactly as typed.
+    """Read a file or a database's table as a polars frame. The cells of a CSV file are text, exactly as typed.
 
-    The options are `delimiter`, `encoding`, `header`, `skip_rows`, `skip_footer`, `names`, `sheet`, `quotes` and
-    `short_rows`. For a database's URL they are `table` or `query`.
+    Parameters
+    ----------
+    path : path or URL
+        A CSV, TSV, Parquet or xlsx file; a folder or glob of Parquet files; or a database.
+    **options
+        `delimiter`, `encoding`, `header`, `skip_rows`, `skip_footer`, `names`, `sheet`, `quotes` and `short_rows`.
+        For a database, `table` or `query`.
+
+    Examples
+    --------
+    >>> table = fixfirst.read_table("dirty.csv", delimiter=",")
     """
     location, settled = located(path), read_options(options, path)
     if is_database(path):
