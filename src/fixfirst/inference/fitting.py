@@ -163,7 +163,7 @@ class _Fitter:
         judged, target, labels = model.judge(self.evidence.rows), str(model.schema.target), None
         context = Context.fit(*model.with_target(plugged, judged))
         if model.classes is not None and 1 < len(model.classes) <= RECALIBRATED:
-            each = np.eye(len(model.classes) + 1)[class_of(plugged[target], model.classes), :-1]
+            each: Floats = np.eye(len(model.classes) + 1)[class_of(plugged[target], model.classes), :-1]
             each = class_probabilities(judged[target].posterior, model.classes) if target in judged else each
             own = [name for name in context.encoder.schema.names if name.split("\0")[0] == target]
             labels = Labels(each[:, len(model.classes) == 2 :], each.sum(axis=1) > 0.5, own)

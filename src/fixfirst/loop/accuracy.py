@@ -82,15 +82,15 @@ def error_rates(cells: Counter[Split]) -> dict[str, Floats]:
         offsets[k, len(groups)] += np.log(unnamed) if unnamed > 0 else -np.inf
         if decided is not None:
             offsets[k] = np.where(np.arange(width) == decided, 0, -np.inf)
-    right, wrong = (np.asarray(each).reshape(-1, len(names)) for each in (right, wrong))
+    agreeing, differing = right.reshape(-1, len(names)), wrong.reshape(-1, len(names))
     counts, random, draws = np.array([cells[split] for split in kinds]), np.random.default_rng(0), []
     rates = random.beta(PRIOR[0], 20, (CHAINS, len(names)))  # spread over who is to blame, and all better than chance
     for _ in range(STEPS):
         rates = rates.clip(1e-9, 1 - 1e-9)
-        logs = (np.log1p(-rates) @ right.T + np.log(rates) @ wrong.T).reshape(CHAINS, -1, width) + offsets
+        logs = (np.log1p(-rates) @ agreeing.T + np.log(rates) @ differing.T).reshape(CHAINS, -1, width) + offsets
         odds = np.exp(logs - logs.max(axis=2, keepdims=True))
         truths = random.multinomial(counts, odds / odds.sum(axis=2, keepdims=True)).reshape(CHAINS, -1)
-        draws.append(rates := random.beta(PRIOR[0] + truths @ wrong, PRIOR[1] + truths @ right))
+        draws.append(rates := random.beta(PRIOR[0] + truths @ differing, PRIOR[1] + truths @ agreeing))
     return dict(zip(names, np.concatenate(draws[STEPS // 2 :]).T, strict=True))
 
 

@@ -71,7 +71,8 @@ class Regressed(NamedTuple):
         if self.classifier is None or self.effects is None:
             return design.times(self.coef)
         expected = loss_named("logistic", len(self.effects)).predict(design.times(self.classifier))
-        return design.times(self.coef) + expected @ self.effects
+        predicted: Floats = design.times(self.coef) + expected @ self.effects
+        return predicted
 
 
 @dataclass(frozen=True, eq=False)
