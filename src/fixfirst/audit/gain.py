@@ -19,6 +19,7 @@ from fixfirst.audit.metrics import Metric
 from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.logit import softmax
 from fixfirst.models.design import Design
+from fixfirst.models.terms import Levels
 from fixfirst.training.fitting import Trained
 from fixfirst.training.imputation import Imputations
 
@@ -61,6 +62,25 @@ def _products(trained: Trained, true: Imputations, imputed: Imputations, answers
     return trained.curvature.inner_products(both, derivatives, mixing)
 
 
+def _new_levels(trained: Trained, true: Imputations, imputed: Imputations, answers: Ints, weights: Floats) -> Floats:
+    """What G gains from a coefficient for each level that the answers bring in and the model lacks."""
+    model, found = trained.model, np.zeros((len(answers), len(answers)))
+    rows, before = (part.take(np.isin(part.of, answers)) for part in (true, imputed))
+    rows, before = (part.take(np.unique(part.of, return_index=True)[1]) for part in (rows, before))
+    if len(rows) != len(answers) or len(before) != len(answers):
+        return found
+    scores = model.scores(rows.values)
+    derivatives = model.loss.at(scores, rows.y)[1] * rows.weights[:, None]
+    curvature = float(model.loss.curvature(scores, rows.y).mean())
+    for term, at in zip(model.encoder.terms, model.encoder.slices, strict=True):
+        if isinstance(term, Levels):
+            codes = rows.values[term.column]
+            new = (term.encode(rows.values).sum(axis=1) == 0) & (codes != before.values[term.column]) & (codes >= 0)
+            same = (codes[:, None] == codes) & new[:, None] & new
+            found += same * (derivatives @ derivatives.T) / (trained.penalties[at.start] + curvature * (same @ weights))
+    return found
+
+
 def gain_left(
     trained: Trained, true: Imputations, imputed: Imputations, weights: Floats, total_loss: float, share: float
 ) -> Gain:
@@ -72,6 +92,7 @@ def gain_left(
         _products(trained, true, imputed, answers),
         weights[answers] * weights.sum() / weights[answers].sum(),
     )
+    inner += _new_levels(trained, true, imputed, answers, weights)
     pairs = inner * weights * weights[:, None]
     own = weights * inner.diagonal() * share
     np.fill_diagonal(pairs, 0)

@@ -26,7 +26,7 @@ class ValueHyperparameters:
     folds: int = 5
     fewest_audited: int = 10  # sampled answers, below which no figure is given
     fewest_reviewed: int = 300  # before any advice to stop: with fewer, a fault in 1 row of 100 is too easily missed
-    worthwhile: float = 0.03  # the share of the loss that the bound on the gain must be under, to stop
+    worthwhile: float = 0.02  # the share of the loss that the bound on the gain must be under, to stop
     stop_risk: float = 0.1  # that the bound fails at any of its looks
     most_unsettled: float = 0.1  # of the audit, skipped or not returned, to stop
     clean_enough: float = 0.001  # with no target: the share of cells that may be wrong in a table called clean
