@@ -1,7 +1,7 @@
 """A table too large for memory, from Parquet to Parquet: time, peak memory, and the bytes that reach the client.
 
-    python benchmarks/cluster.py --rows 50000000 --workers 2 --memory 3GB
-    python benchmarks/cluster.py --rows 10000000 --workers 0          # on one machine
+    python -m benchmarks.cluster --rows 50000000 --workers 2 --memory 3GB
+    python -m benchmarks.cluster --rows 10000000 --workers 0          # on one machine
 
 The client talks to the scheduler through a relay on loopback, which counts the bytes each way.
 """

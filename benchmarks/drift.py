@@ -1,8 +1,8 @@
 """How often `apply` raises a false alarm, how often it catches drift, and how much memory it takes.
 
-python benchmarks/drift.py rates [TABLES]       on fresh tables of the demo's loans, 100 by default
-python benchmarks/drift.py halves TABLE_DIR...  false alarms on real tables: half is reviewed, and the rest is new
-python benchmarks/drift.py memory [ROWS [csv]]  the command's peak; by default on ten million rows of Parquet
+python -m benchmarks.drift rates [TABLES]       on fresh tables of the demo's loans, 100 by default
+python -m benchmarks.drift halves TABLE_DIR...  false alarms on real tables: half is reviewed, and the rest is new
+python -m benchmarks.drift memory [ROWS [csv]]  the command's peak; by default on ten million rows of Parquet
 """
 
 import os

@@ -1,6 +1,6 @@
 """Test loss on natural tables of text after 100 answers, with embeddings and without, beside cleanlab's.
 
-  python benchmarks/embeddings.py REFEREE_DIR TABLE_DIR... [--seed 0]
+  python -m benchmarks.embeddings REFEREE_DIR TABLE_DIR... [--seed 0]
 
 cleanlab ranks the labels by out-of-fold probabilities from the same embeddings; numbers are ranked by their
 residuals. The worst rows are corrected, and a linear model is retrained, with the penalty and the weight of corrected

@@ -1,6 +1,6 @@
 """Do the intervals hold for new groups, and for later rows of a table that drifts? On generated tables.
 
-  python benchmarks/new_rows.py [--seeds 20] [--model trees]
+  python -m benchmarks.new_rows [--seeds 20] [--model trees]
 
 The table has a faulty feature and a faulty target, and 200 rows are reviewed. The truth is the score of loop.model on
 many new, clean rows: of other groups, or of the next period, which is an eighth as long as the table's span.

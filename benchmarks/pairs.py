@@ -1,6 +1,6 @@
 """With no target, after 20 answers: does the interval hold, is a clean table left alone, and how does time grow?
 
-  python benchmarks/pairs.py PAIR_DIR...    each with a dirty.csv and a clean.csv
+  python -m benchmarks.pairs PAIR_DIR...    each with a dirty.csv and a clean.csv
 
 covered  runs whose interval holds the number of wrong cells that cleaned() leaves
 harm     the largest share of cells changed when clean.csv is the table

@@ -1,6 +1,6 @@
 """After 400 answers on each scenario: are the repairs right, and what does a reviewer who errs cost?
 
-  python benchmarks/scenarios.py REFEREE_DIR SCENARIO_DIR...
+  python -m benchmarks.scenarios REFEREE_DIR SCENARIO_DIR...
 
 repairs    learned repairs that cleaned() applies
 right      the share of them that are right; a number, within 1%

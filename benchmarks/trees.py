@@ -1,6 +1,6 @@
 """model="trees" after 200 answers, beside the same trees after 800 random rows were corrected.
 
-  python benchmarks/trees.py REFEREE_DIR TABLE_DIR... [--seeds 1]
+  python -m benchmarks.trees REFEREE_DIR TABLE_DIR... [--seeds 1]
 
 A table is a natural one or a scenario. Losses are on its clean test rows: log loss, or mean squared error.
 
