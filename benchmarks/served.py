@@ -62,10 +62,10 @@ def _review(session: Session, table: Table) -> None:
     for count in range(1, ANSWERS + 1):
         row = _waiting(session.until(_waiting))[0]
         cells = list(enumerate(map(str, table.answers([row]).drop("_row").row(0))))
-        session.ask("GET", "values", column=len(table.numbers), containing="a")
+        session.ask("GET", "values", column=len(table.numbers), text="a")
         session.ask("POST", "answer", row=row, verdict="ok", cells=cells)
         if count % 15 == 0:
-            session.ask("POST", "undo")
+            session.ask("POST", "answer", row=row, verdict=None)  # an undo
         time.sleep(PACE)
     for card in session.until(lambda state: not state["learning"])["patterns"][:3]:
         session.ask("POST", "decide", key=card["key"], decision="accept")
