@@ -15,6 +15,7 @@ import re
 import runpy
 import shlex
 from annotationlib import Format
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,9 @@ def anchors(page):
 
 
 @each_page
-def test_examples_run(page, tmp_path, users_folder, monkeypatch):
+@pytest.mark.parametrize("rows", [1000, pytest.param(demo.loans.ROWS, marks=pytest.mark.slow)])
+def test_examples_run(page, rows, tmp_path, users_folder, monkeypatch):
+    monkeypatch.setattr(demo.loans, "tables", partial(demo.tables, rows))
     demo.write_tables(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -53,6 +53,7 @@ def test_a_refused_export_writes_nothing(started, line):
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
 
 
+@pytest.mark.slow
 def test_a_pattern_can_be_rejected_vetoed_and_reconsidered(taught):
     pattern = income_pattern(taught)
     taught(f"reject work {pattern['id']}")

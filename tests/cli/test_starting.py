@@ -81,7 +81,7 @@ def test_review_starts_on_a_table_and_comes_back_to_it(fixfirst, served):
     fixfirst("review dirty.csv --target defaulted")
     fixfirst("review dirty.fixfirst")
     assert [schema.target for schema, _ in served] == ["defaulted"] * 3
-    assert served[0][1] == {"port": 8123, "open_browser": False, "engine": None}
+    assert served[0][1] == {"port": 8123, "open_browser": False, "engine": None, "by": None}
     assert "Leave the options out" in fixfirst.error("review dirty.fixfirst --target age")
 
 

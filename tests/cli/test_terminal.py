@@ -21,7 +21,8 @@ def all_commands(parser):
 
 
 def test_every_command_and_option_has_help_and_is_in_the_manual():
-    manual = (Path(__file__).resolve().parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    docs = Path(__file__).resolve().parents[2] / "docs"
+    manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("commands.md", "reviewers.md"))
     for parser in all_commands(cli.parser()):
         assert parser.description in parser.format_help()
         assert f"`{parser.prog.removeprefix('fixfirst ')}" in manual

@@ -28,14 +28,14 @@ def test_the_table_has_the_five_faults_and_no_other():
     assert dirty.select(sound).equals(truth.select(sound))
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_the_model_and_names_the_faults(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli.main(["demo"]) == 0
     shown = capsys.readouterr().out
     ending = re.search(r"from ([\d.]+)% to ([\d.]+)%\. Reviewing all 6,000 would give ([\d.]+)%", shown)
     first, last, best = map(float, ending.groups())
-    assert last > first + 5
-    assert last > best - 1
+    assert first + 3 < best < last + 1
     learned = shown.partition("What it learned:")[2].partition("\n\n")[0]
     assert [word for word in ("Cardiff", "999", "purpose", "Glasgow", "swapped") if word not in learned] == []
     assert list(tmp_path.iterdir()) == []

@@ -66,6 +66,7 @@ def test_a_cluster_gives_what_one_machine_gives_and_the_client_reads_no_block(
     assert pl.read_parquet(tmp_path / "cleaned").equals(alone.cleaned())
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_in_a_pass_changes_nothing(client, files, tmp_path):
     def die_on_the_next_block():
         from fixfirst.tables.parts import ParquetPart

@@ -151,6 +151,7 @@ def _with_site(table):
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("both_ways", [True, False])
+@pytest.mark.slow
 def test_flips_among_close_calls_are_not_taken_for_flips_everywhere(seed, both_ways):
     case = generate(seed, "binary", rows=8000)
     close = np.abs(fitted(case.truth).predict_proba(case.truth.drop("y"))[:, 0] - 0.5) < 0.35
@@ -289,6 +290,7 @@ def test_a_level_that_is_always_recorded_as_another_is_counted():
 
 
 @pytest.mark.parametrize(("kind", "task"), list(zip(UNMODELLED, (*TASKS, "numeric"), strict=True)))
+@pytest.mark.slow
 def test_a_fault_outside_the_model_does_no_harm_and_is_mostly_corrected(kind, task):
     case = generate(2, task, [kind], 0.5)
     loop = case.reviewed(300, batch_size=100)
@@ -322,6 +324,7 @@ def test_a_sound_table_has_no_pattern_no_change_and_an_early_stop(task):
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("slip", ["left in", "mistyped"])
+@pytest.mark.slow
 def test_a_reviewers_slips_do_not_wreck_the_model(task, slip):
     case = generate(5, task, ["unit", "default"])
     slips = pl.Series(np.random.default_rng(0).random(len(case.truth)) < 0.05)
@@ -364,6 +367,7 @@ def test_a_pattern_can_be_vetoed_rejected_and_accepted(kind):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 9])
+@pytest.mark.slow
 def test_a_confusion_that_strikes_evenly_gets_no_segment(seed):
     [pattern] = generate(seed, "binary", ["confusion"]).reviewed(150).patterns()
     assert "where" not in pattern.sentence

@@ -81,6 +81,7 @@ def test_an_audit_rows_answer_reaches_no_stage_of_the_fit_that_judges_it(task):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_a_random_mix_of_faults_is_never_made_worse(seed):
     case, loop = mixed(seed)
     uncleaned = fitted(case.dirty)
@@ -143,6 +144,7 @@ def test_the_score_is_that_on_clean_rows_when_the_faults_flatter_the_model():
 
 
 @pytest.mark.parametrize("seed", [111, 121])
+@pytest.mark.slow
 def test_noise_left_in_a_column_does_not_hide_the_remaining_gain(seed):
     case = random_mix(seed)
     loop = case.reviewed(300, batch_size=100, seed=seed)

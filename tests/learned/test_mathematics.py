@@ -30,7 +30,7 @@ def test_a_conditional_logit_of_two_options_is_a_logistic_regression_and_has_its
     y = (x @ [1, -0.5] + rng.logistic(size=80) > 0) * 1
     fit = fit_logit(np.stack([0 * x, x], axis=1), np.zeros((80, 2)), y, np.ones(80), np.zeros(2), np.full(2, 2.0))
     assert fit.coef == pytest.approx(
-        LogisticRegression(C=4, fit_intercept=False, tol=1e-9).fit(x, y).coef_[0], abs=5e-3
+        LogisticRegression(alpha=1 / 4, fit_intercept=False, tol=1e-9).fit(x, y).coef_[0], abs=5e-3
     )
     grid = np.array(list(product(np.arange(-4, 4, 0.05), repeat=2)))
     joint = -np.logaddexp(0, (1 - 2 * y) * (grid @ x.T)).sum(axis=1) + stats.norm(0, 2).logpdf(grid).sum(axis=1)

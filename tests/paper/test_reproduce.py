@@ -40,6 +40,7 @@ def test_dirtiness_hands_out_dirty_rows_first(study):
     assert result["test_loss"] < result["curve"][0]["test_loss"]
 
 
+@pytest.mark.slow
 def test_learned_closes_most_of_the_gap_from_a_few_answers(study):
     losses = {name: result["test_loss"] for name, result in study.baselines().items()}
     learned = study.run(fixfirst.strategies.named("learned"), batch_size=250, budget=500)
@@ -57,6 +58,7 @@ def test_in_figure_1_the_partly_cleaned_rows_reverse_the_slope():
     assert slopes["mixed"] < 0 < slopes["true"] == pytest.approx(slopes["dirty"])
 
 
+@pytest.mark.slow
 def test_everything_is_written(shared, tmp_path):
     for name in adult.SHA256:
         lines = (shared / "data" / "adult" / name).read_text().splitlines(keepends=True)

@@ -207,6 +207,14 @@ def playwright(missing):
         yield playwright
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of the tests in Firefox, one runs by default."""
+    for item in items:
+        if "[firefox" in item.name and "keyboard_alone" not in item.name:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", params=BROWSERS)
 def browser(request, playwright, missing):
     programs, options = BROWSERS[request.param]

@@ -25,6 +25,7 @@ def test_a_batch_is_reviewed_from_the_keyboard_alone(reviewer, page, scripted):
     reviewer.press("Delete Enter s Enter")
     reviewer.expect("#batch-name").to_have_text("Batch 2")
     reviewer.on_row(6)
+    reviewer.settled()
     assert site.said() == {
         0: ("ok", {"town": "Leeds", "rooms": "3", "code": "007"}),
         1: ("ok", {"town": "Bath", "rooms": "4"}),
@@ -67,6 +68,7 @@ def test_undo_goes_back_row_by_row_and_across_batches(reviewer, page, scripted):
     reviewer.on_row(5)
     reviewer.press("Control+z")
     reviewer.on_row(4)
+    reviewer.reviewed(4)
     assert list(site.said()) == [0, 1, 2, 3]
     reviewer.press("7 Enter")
     reviewer.expect(line(page, 4).locator("ins")).to_have_text("7")
@@ -86,6 +88,7 @@ def test_a_row_of_an_earlier_batch_is_answered_again(reviewer, page, scripted):
     reviewer.expect(line(page, 0)).to_have_attribute("data-verdict", "ok")
     reviewer.press("Enter")
     reviewer.on_row(6)
+    reviewer.settled()
     assert site.said()[0] == ("ok", {"town": "Leeds", "rooms": "9", "code": "007"})
 
 
@@ -194,6 +197,7 @@ def test_without_the_token_there_is_no_page(reviewer, page, scripted, query):
 
 
 @pytest.mark.parametrize("width", [1366, 390])
+@pytest.mark.slow
 def test_of_200_columns_only_those_shown_count_as_checked(reviewer, page, scripted, width):
     table = pl.DataFrame({f"column {n}": ["Leds" if n in (0, 150) else "plain"] * 6 for n in range(199)})
     site = scripted(table.with_columns(essay=pl.lit("word " * 4000)))

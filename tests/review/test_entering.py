@@ -223,6 +223,7 @@ def test_a_saved_correction_or_a_whole_answer_is_withdrawn(reviewer, scripted):
     reviewer.click("Withdraw answer")
     reviewer.reviewed(0)
     reviewer.on_row(1)
+    reviewer.settled()
     assert site.said() == {}
 
 

@@ -82,6 +82,11 @@ def gross(corrections: Corrections) -> Gross:
     return Gross(corrections.column.name, corrections.confirmed.min() - reach, corrections.confirmed.max() + reach)
 
 
+def _near(truths: Floats, value: float, scale: float) -> bool:
+    """Rounding makes spikes too, but their true values lie close by, so the cell still says much."""
+    return len(truths) > 0 and float(np.abs(truths - value).max()) < scale * (0.8 if len(truths) > 2 else 0.4)
+
+
 class Sentinels:
     def fit(self, corrections: Corrections) -> Iterator[Sentinel]:
         """A value is a sentinel only if the table holds it far more often than the values around it."""
@@ -97,6 +102,8 @@ class Sentinels:
             outside = not corrections.confirmed.min() <= value <= corrections.confirmed.max()
             familiar, spike = bool(FAMILIAR.fullmatch(text)), counts[at] > 1.5 * beside + 2 * np.sqrt(beside) + 2
             if not (spike or (outside and (familiar or len(truths) > 1))) or (len(support) < 12 and not outside):
+                continue
+            if not outside and _near(known, value, spread(corrections.confirmed)):
                 continue
             side = int(np.sign(known[0] - value)) if len(known) and (np.ptp(np.sign(known - value)) == 0) else 0
             beyond = counts[side * (support - value) >= 0].sum() / counts.sum()  # how easily that is chance

@@ -53,6 +53,9 @@ def calibrate(
             true = as_floats(truth, name)
             right = (np.abs(best.value - true) <= tolerance) | (np.isnan(best.value) & np.isnan(true))
             right &= evidence.changed(name)[held]
+            for k, others in posterior.others.items():  # cells that are repaired together are right together
+                for column, cells in others.items():
+                    right &= (best.option != k) | (truth.get(column) == cells)
             causes = Best.of(now[name].posterior).cause[held]
             for k, cause in enumerate(model.models[name].causes):
                 if (at := (causes == k) & (best.claim > DOUBTFUL) & evidence.checked[name][held]).any():

@@ -94,7 +94,7 @@ def _empirical_bayes(chosen: Selection, design: Design, loss: Loss, y: Floats, w
     for number, (term, at) in enumerate(zip(encoder.terms, encoder.slices, strict=True), 2):
         groups[at] = 1 if term.kind == "linear" else number
     groups, penalties, dispersion = groups[:width], chosen.penalties.copy(), 1.0
-    penalties[0] = 1e-6
+    penalties[0], variance = 1e-6, float(np.cov(y[:, 0], aweights=weights + 1e-300, ddof=0))
     for _ in range(UPDATES):
         covariances = [_inverse(h + np.diag(penalties[:width])) for h in hessians]
         parts = zip(covariances, hessians, first.T, gradient.T, strict=True)
@@ -103,7 +103,7 @@ def _empirical_bayes(chosen: Selection, design: Design, loss: Loss, y: Floats, w
         if isinstance(loss, Squared):
             step = (coef - first)[:, 0]
             squares = 2 * (weights @ losses + gradient[:, 0] @ step) + step @ hessians[0] @ step
-            dispersion = max(squares / max(weights.sum() - freedom.sum(), 1), 1e-12 * float(y.var()), 1e-300)
+            dispersion = (max(squares, 0) + variance / 100 + 1e-300) / max(weights.sum() - freedom.sum(), 1)
         size = np.bincount(groups, (coef**2).sum(axis=1)) / dispersion
         used = penalties.copy()
         penalties[1:width] = ((np.bincount(groups, freedom) + HYPERPRIOR) / (size + HYPERPRIOR / FIRST_PENALTY))[

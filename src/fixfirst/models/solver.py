@@ -9,7 +9,7 @@ from fixfirst.models.curvature import Curvature
 from fixfirst.models.design import Design
 from fixfirst.models.losses import Loss, Squared
 
-PENALTY = 1.0  # scikit-learn's C=1 and alpha=1
+PENALTY = 1.0  # scikit-learn's alpha=1
 TOLERANCE = 1e-8  # stop when a Newton step would take less than this share off the objective
 STEPS_PER_HESSIAN = 4
 MAX_HESSIANS = 30

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
 import fixfirst
 from fixfirst.arrays import Mask
@@ -74,8 +73,10 @@ class Study:
             "baseline-2": pl.concat([self.train, self.cleaned.filter(self.dirty)]),
             "all-clean": self.cleaned,
         }
-        model = fixfirst.Loop(self.train, TARGET, strategy="activeclean").model
-        return {name: self._judged(clone(model).fit(t.drop(TARGET), t[TARGET]), t) for name, t in tables.items()}
+        return {
+            name: self._judged(fixfirst.Loop(table, TARGET, strategy="activeclean").model, table)
+            for name, table in tables.items()
+        }
 
     def run(self, strategy: Any, *, batch_size: int = BATCH_SIZE, budget: int | None = None) -> Result:
         """Clean batches until none is left, or the budget is spent."""
