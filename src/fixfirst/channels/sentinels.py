@@ -36,7 +36,8 @@ class Sentinel(Fault):
     column: str
     value: float
     text: str
-    side: int  # 1 for a cap, -1 for a floor, 0 if it stands in for any value
+    low: float  # of the true values that it stands in for: a cap has one bound, and a rounded value two
+    high: float
     empty: bool  # the answers empty such cells
     cost: float = 0.0
 
@@ -45,18 +46,18 @@ class Sentinel(Fault):
         return f"{self.column}:default {self.text}"
 
     def candidates(self, rows: Values) -> Lost:
-        low, high = (self.value if self.side == side else -side * np.inf for side in (1, -1))
-        return Lost(rows[self.column] == self.value, low, high, empty=self.empty)
+        return Lost(rows[self.column] == self.value, self.low, self.high, empty=self.empty)
 
     def threatens(self, truth: Floats) -> Mask:
-        return (truth - self.value) * self.side > 0 if self.side else super().threatens(truth)
+        return ~((truth <= self.low) | (truth >= self.high))
 
     def describe(self) -> str:
-        words = "is cut off at {}" if self.side else "holds {} in place of its true value"
+        bounds = np.isfinite([self.low, self.high]).sum()
+        words = ("holds {} in place of its true value", "is cut off at {}", "is rounded to {}")[bounds]
         return f"{self.column} {words.format(self.text)}"
 
-    def to_rule(self) -> Mapping[str, Any]:
-        return {"repair": {self.column: []}}
+    def to_rule(self) -> Mapping[str, Any] | None:
+        return None if np.isfinite([self.low, self.high]).all() else {"repair": {self.column: []}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,18 +79,18 @@ class Gross(Fault):
 
 
 def gross(corrections: Corrections) -> Gross:
-    reach = FAR * spread(corrections.confirmed)
+    reach = max(FAR * spread(corrections.confirmed), 2 * float(np.ptp(corrections.confirmed)))  # tails may be long
     return Gross(corrections.column.name, corrections.confirmed.min() - reach, corrections.confirmed.max() + reach)
 
 
 def _near(truths: Floats, value: float, scale: float) -> bool:
-    """Rounding makes spikes too, but their true values lie close by, so the cell still says much."""
-    return len(truths) > 0 and float(np.abs(truths - value).max()) < scale * (0.8 if len(truths) > 2 else 0.4)
+    """Rounding makes spikes too, but their true values lie close by, so such a cell still says much."""
+    return len(truths) > 0 and float(np.abs(truths - value).max()) < scale * (1 if len(truths) > 2 else 0.4)
 
 
 class Sentinels:
     def fit(self, corrections: Corrections) -> Iterator[Sentinel]:
-        """A value is a sentinel only if the table holds it far more often than the values around it."""
+        """A value is a sentinel only if it is far commoner than its neighbours, or it or its truths are out of range."""
         name, seen = corrections.column.name, corrections.seen
         support, counts = np.unique(np.concatenate([corrections.table[name], seen]), return_counts=True)
         counts = counts * ~np.isnan(support)
@@ -101,12 +102,16 @@ class Sentinels:
             beside = np.delete(counts, at)[max(at - 5, 0) : at + 5].max(initial=0)
             outside = not corrections.confirmed.min() <= value <= corrections.confirmed.max()
             familiar, spike = bool(FAMILIAR.fullmatch(text)), counts[at] > 1.5 * beside + 2 * np.sqrt(beside) + 2
-            if not (spike or (outside and (familiar or len(truths) > 1))) or (len(support) < 12 and not outside):
-                continue
-            if not outside and _near(known, value, spread(corrections.confirmed)):
+            spike &= len(support) >= 12
+            unseen = ((known < np.nanmin(support)) | (known > np.nanmax(support))).sum()  # as beyond a cap
+            if not (spike or unseen > max(2, len(known) / 2) or (outside and (familiar or len(truths) > 1))):
                 continue
             side = int(np.sign(known[0] - value)) if len(known) and (np.ptp(np.sign(known - value)) == 0) else 0
             beyond = counts[side * (support - value) >= 0].sum() / counts.sum()  # how easily that is chance
             cap = beyond < 0.9 and beyond ** len(known) < 0.03
             cost = 0.0 if familiar or len(known) < len(truths) else DIGIT
-            yield Sentinel(name, value, text, side * cap, len(known) < len(truths) / 2, cost)
+            low, high = (value if side * cap == end else -end * np.inf for end in (1, -1))
+            if not (outside or cap) and _near(known, value, spread(corrections.confirmed)):
+                reach = float(np.abs(known - value).max()) * (1 + 1 / len(known))
+                low, high = value - reach, value + reach
+            yield Sentinel(name, value, text, low, high, len(known) < len(truths) / 2, cost)

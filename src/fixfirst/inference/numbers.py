@@ -1,14 +1,16 @@
 """The posterior of a column of numbers: the mixture says which channel wrote a cell, and each channel what it was."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import erf
 
 from fixfirst.arrays import Floats, Ints, Mask
 from fixfirst.channels.base import Lost
+from fixfirst.hyperparameters.values import VALUES
 from fixfirst.inference.discovery import LEARNED, SOUND, Discovery
+from fixfirst.inference.donors import Donors
 from fixfirst.inference.evidence import Evidence, opinions_of
 from fixfirst.inference.kernels import RowFeatures
 from fixfirst.inference.learned import Inputs, LearnedChannel
@@ -19,37 +21,7 @@ from fixfirst.models.values import Values
 from fixfirst.priors.numbers import FULL, STEPS
 from fixfirst.tables.schema import Column
 
-DONORS = 2000
-NEIGHBOURS = 20  # donors that a cell's residual is drawn from
 CLOSE = 0.005  # of its size: a learned value so near the truth counts as right
-
-
-@dataclass(frozen=True, eq=False)
-class Donors:
-    """Residuals of right cells, in the order of their predictions: local residual draws (Schenker and Taylor, 1996)."""
-
-    means: Floats
-    residuals: Floats
-
-    @classmethod
-    def of(cls, numbers: Floats, mean: Floats) -> Donors:
-        order = np.argsort(mean, kind="stable")[:: 1 + len(mean) // DONORS]
-        if not len(mean):
-            return cls(np.zeros(1), np.zeros(1))
-        residuals = (numbers - mean)[order]
-        return cls(mean[order], residuals.clip(*np.quantile(residuals, (0.005, 0.995))))
-
-    @property
-    def variance(self) -> float:
-        return float(np.mean(self.residuals**2))
-
-    def draw(self, mean: Floats, uniforms: Floats) -> Floats:
-        """In units of their standard deviation."""
-        count = min(NEIGHBOURS, len(self.means))
-        first = np.clip(np.searchsorted(self.means, mean) - count // 2, 0, len(self.means) - count)
-        windows = np.sort(np.lib.stride_tricks.sliding_window_view(self.residuals, count), axis=1)
-        drawn: Floats = windows[first, (uniforms * count).astype(np.int64)]
-        return drawn / (np.sqrt(self.variance) or 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +33,7 @@ class NumberModel:
     digits: int
     causes: tuple[Cause, ...]  # of the channels from 1 on
     learned: Mapping[int, LearnedChannel] | None = None  # by channel, for those that do not give the value back
-    donors: Donors | None = None
+    donors: Mapping[int, Donors] = field(default_factory=dict)  # likewise
     bounds: tuple[float, float] = (-np.inf, np.inf)  # of any value imputed
 
     def with_row(
@@ -73,7 +45,7 @@ class NumberModel:
         sound = (right > min(0.5, right.max() / 2)) & ~np.isnan(cells.seen)
         donors = Donors.of(cells.seen[sound], mean[sound])
         held = np.concatenate([cells.seen[sound], truth[(found.causes >= SOUND) & ~np.isnan(truth)]])
-        model = replace(self, learned={}, donors=donors, bounds=(float(held.min()), float(held.max())))
+        model = replace(self, learned={}, bounds=(float(held.min()), float(held.max())))
         answers, last = self._inputs(evidence.seen, mean[first:]), int(evidence.table.rows.max())
         for k in (LEARNED, *(k for k, said in enumerate(cells.said, 2) if isinstance(said, Lost))):
             shown = (found.causes == k) | ((found.causes == SOUND) & (k == LEARNED and mixture.measured))
@@ -82,7 +54,12 @@ class NumberModel:
                 channel = LearnedChannel.fit(
                     inputs.take(at), truth[at], rows.take(at), evidence.typical[at], donors.variance, last
                 )
-                model = replace(model, learned={**(model.learned or {}), k: channel})
+                own = Donors.of(truth[at], channel.predict(inputs, rows.design)[at])
+                model = replace(
+                    model,
+                    learned={**(model.learned or {}), k: channel},
+                    donors={**model.donors, k: own if len(at) >= VALUES.nearest_donors else donors},
+                )
         return model
 
     def posterior(self, values: Values, mean: Floats | None = None, design: Design | None = None) -> Posterior:
@@ -117,13 +94,16 @@ class NumberModel:
         causes = np.broadcast_to(np.arange(NO_CAUSE, probabilities.shape[1] - 1), probabilities.shape)
         return Posterior(probabilities, means, causes, spreads, hits, tolerances, others)
 
-    def draw(self, posterior: Posterior, options: Ints, mean: Floats, uniforms: Floats) -> Floats:
+    def draw(self, posterior: Posterior, options: Ints, uniforms: Floats) -> Floats:
         """One true value for each cell, from the channel drawn for it."""
-        centre = posterior.at(options, posterior.values)
-        if self.donors is None or posterior.spreads is None:
-            return centre
-        spread = posterior.at(options, posterior.spreads)
-        return np.where(spread > 0, (centre + spread * self.donors.draw(mean, uniforms)).clip(*self.bounds), centre)
+        drawn = posterior.at(options, posterior.values)
+        if posterior.spreads is None:
+            return drawn
+        spreads = posterior.at(options, posterior.spreads)
+        for k, donors in self.donors.items():
+            at = np.flatnonzero((np.maximum(options, LEARNED) == k) & (spreads > 0))
+            drawn[at] = self.rounded(donors.draw(drawn[at], spreads[at], uniforms[at]).clip(*self.bounds))
+        return drawn
 
     def rounded(self, numbers: Floats) -> Floats:
         return np.round(numbers, self.digits) if self.digits < FULL else numbers

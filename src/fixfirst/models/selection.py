@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from fixfirst.arrays import Floats, lottery
+from fixfirst.arrays import Floats, lottery, sums_by
 from fixfirst.hyperparameters.model import MODEL
 from fixfirst.models.curvature import cholesky, narrow_width
 from fixfirst.models.design import Design
@@ -38,6 +38,12 @@ def select(
     encoder: Encoder, values: Values, loss: Loss, y: Floats, weights: Floats, wide_penalty: float | None = None
 ) -> Selection:
     """`encoder` is the plain encoding. A `wide_penalty` that is known already saves the search for it."""
+    _, first, row = np.unique(values.rows, return_index=True, return_inverse=True)
+    if len(first) < len(values):  # of a row's imputations, the one at a random quantile of their weights stands for all
+        order, totals = np.argsort(row, kind="stable"), sums_by(row, weights)
+        quantiles = totals.cumsum() - totals * lottery(0, "imputation", values.rows[first])
+        drawn = order[np.searchsorted(weights[order].cumsum(), quantiles).clip(max=len(order) - 1)]
+        values, y, weights = values.take(drawn), y[drawn], totals
     if (share := MODEL.selection_rows / len(values)) < 1:  # a prior's variance does not depend on the number of rows
         some = np.flatnonzero(lottery(0, "selection", values.rows) < share)
         values, y, weights = values.take(some), y[some], weights[some]

@@ -127,7 +127,7 @@ def _drawn(
             posterior.probabilities.argmax(axis=1) if name == model.schema.target else posterior.sample(channel)
         )
         if isinstance(own := model.models[name], NumberModel):
-            arrays[name] = own.draw(posterior, options[name], judged[name].scores[at, 0], value)
+            arrays[name] = own.draw(posterior, options[name], value)
         else:
             arrays[name] = np.nan_to_num(posterior.at(options[name], posterior.values), nan=MISSING).astype(np.int32)
     return with_companions(values.having(arrays), posteriors, options)
