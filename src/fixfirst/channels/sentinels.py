@@ -90,7 +90,7 @@ def _near(truths: Floats, value: float, scale: float) -> bool:
 
 class Sentinels:
     def fit(self, corrections: Corrections) -> Iterator[Sentinel]:
-        """A value is a sentinel only if it is far commoner than its neighbours, or it or its truths are out of range."""
+        """A sentinel is far commoner than its neighbours, or it or its true values are out of range."""
         name, seen = corrections.column.name, corrections.seen
         support, counts = np.unique(np.concatenate([corrections.table[name], seen]), return_counts=True)
         counts = counts * ~np.isnan(support)

@@ -23,7 +23,7 @@ class ValueHyperparameters:
     imputed_rows: int = 24_000  # that the imputations of a sample's doubtful rows may add up to
     most_imputations: int = 8
     most_donors: int = 2000  # rows that residuals are drawn from
-    nearest_donors: int = 20  # of them, for one cell; with as many examples, a fault's own answers are its donors
+    nearest_donors: int = 20  # of them, for one cell; with half as many examples, a fault's own answers are its donors
     common_share: float = 0.1  # of the donors, from which a value that they share is drawn as it is
     # The audit
     folds: int = 5

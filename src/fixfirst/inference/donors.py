@@ -35,10 +35,10 @@ class Donors:
         return float(np.mean(self.residuals**2))
 
     def draw(self, centres: Floats, spreads: Floats, uniforms: Floats) -> Floats:
-        count = min(VALUES.nearest_donors, len(self.means))
+        count, sd = min(VALUES.nearest_donors, len(self.means)), np.sqrt(self.variance)
         first = np.clip(np.searchsorted(self.means, centres) - count // 2, 0, len(self.means) - count)
         windows = np.lib.stride_tricks.sliding_window_view(self.residuals, count)
         donor = first + np.argsort(windows, axis=1, kind="stable")[first, (uniforms * count).astype(np.int64)]
-        residuals = (self.residuals[donor] - windows.mean(axis=1)[first]) / (np.sqrt(self.variance) or 1.0)
-        matched = self.common[donor] & (np.abs(centres - self.means[donor]) < spreads)
+        residuals = (self.residuals[donor] - windows.mean(axis=1)[first]) / (sd or 1.0)
+        matched = self.common[donor] & (np.abs(centres - self.means[donor]) < np.minimum(spreads, sd))
         return np.where(matched, self.values[donor], centres + spreads * residuals)

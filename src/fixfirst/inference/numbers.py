@@ -58,7 +58,7 @@ class NumberModel:
                 model = replace(
                     model,
                     learned={**(model.learned or {}), k: channel},
-                    donors={**model.donors, k: own if len(at) >= VALUES.nearest_donors else donors},
+                    donors={**model.donors, k: own if 2 * len(at) >= VALUES.nearest_donors else donors},
                 )
         return model
 
