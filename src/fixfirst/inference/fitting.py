@@ -119,7 +119,7 @@ class _Fitter:
         evidence, name = self.evidence, column.name
         if (discovery := discover(column, evidence, evidence.checked[name], self.study.channels)) is None:
             return
-        measured = mixture.noisy_share(discovery, evidence) > VALUES.measured_shares[0]
+        measured = mixture.is_measured(discovery, evidence)
         start = NumberModel(column, mixture.initial(discovery, evidence, measured=measured), discovery.digits, ())
         found = _Found(discovery, evidence, mixture.Cells.of(evidence.rows, name, discovery.faults), start)
         self.found[name] = found = found._replace(model=self._number(found, None, None))
@@ -147,7 +147,7 @@ class _Fitter:
             features = RowFeatures(prior.encoder, design.take(slice(height, None)), _variances(penalties))
             own: NumberModel | LabelModel | None
             if name in self.found:
-                own = self._given_row(self.found[name], scores[self.learning_rows, 0], features)
+                own = self._number(self.found[name], scores[self.learning_rows, 0], features)
             else:
                 own = self._labels(column, scores, design, features, np.arange(height), (prior.coefs[-1], penalties))
             if own is None:
@@ -176,7 +176,7 @@ class _Fitter:
                 low, high = found.model.mixture.prior.knots[[0, -1]]
                 responses = np.nan_to_num(cells.clip(2 * low - high, 2 * high - low))[:, None]
                 coefs[name] = context.regress(name, responses, ~np.isnan(cells) * 1.0, labels)
-                models[name] = self._given_row(found, coefs[name].predict(design)[:, 0], features)
+                models[name] = self._number(found, coefs[name].predict(design)[:, 0], features)
             else:
                 classes = classes_of(name, self.evidence)
                 responses = np.eye(len(classes) + 1)[class_of(cells, classes), :-1]
@@ -184,21 +184,6 @@ class _Fitter:
                 if levels := self._labels(column, coef.predict(design), design, features, self.evidence.some, None):
                     models[name], coefs[name] = levels, coef
         return replace(model, models=models, context=context.encoder, coefs=coefs)
-
-    def _given_row(self, found: _Found, mean: Floats, features: RowFeatures) -> NumberModel:
-        """Where many cells are off, the mixture must predict the answers clearly better than one regression for all."""
-        discovery, evidence, _, alone = found
-        model = self._number(found, mean, features)
-        if not alone.mixture.measured or mixture.noisy_share(discovery, evidence) > VALUES.measured_shares[1]:
-            return model
-        start = replace(alone, mixture=mixture.initial(discovery, evidence, measured=False))
-        rival, truth = self._number(found._replace(model=start), mean, features), evidence.truth[alone.column.name]
-
-        def squares(each: NumberModel) -> float:
-            posterior = each.posterior(evidence.seen, mean[len(evidence.some) :], features.design)
-            return float(np.nansum((moments(posterior)[0] - truth) ** 2 * evidence.typical * (discovery.causes >= 0)))
-
-        return rival if squares(rival) < 0.8 * squares(model) else model
 
     def _number(self, found: _Found, mean: Floats | None, features: RowFeatures | None) -> NumberModel:
         """Alone, or from there on given the row."""

@@ -134,10 +134,15 @@ def _log_odds(scores: Floats) -> Floats:
     return (scores - scores[:, :1]).clip(-SUREST, SUREST)
 
 
-def noisy_share(found: Discovery, evidence: Evidence) -> float:
-    """Of the answers that no named fault explains, those that are off."""
+def is_measured(found: Discovery, evidence: Evidence) -> bool:
+    """Has every cell an error? Where errors are as small as the column's steps, many cells are right only by chance."""
     shown = sums_by(found.causes + 1, evidence.typical * evidence.informative, 3)[1:]
-    return float(shown[LEARNED] / (shown[LEARNED] + shown[SOUND] + 2))
+    share, name = shown[LEARNED] / (shown[LEARNED] + shown[SOUND] + 2), found.column.name
+    if not VALUES.measured_shares[0] < share <= VALUES.measured_shares[1]:
+        return bool(share > VALUES.measured_shares[1])
+    errors = np.abs(evidence.seen[name] - evidence.truth[name])[found.causes == LEARNED]
+    steps = np.diff(np.unique(evidence.truth[name][(found.causes >= SOUND) & ~evidence.truth.missing(name)]))
+    return bool(len(steps) and np.median(errors) < 2.5 * np.median(steps))
 
 
 def initial(found: Discovery, evidence: Evidence, *, measured: bool) -> Mixture:
