@@ -102,9 +102,9 @@ def test_with_many_words_the_interval_holds_the_accuracy_on_new_rows():
 
 
 def test_a_rare_class_gets_average_precision_and_recall():
-    base = generate(0, "numeric", ["unit"])
+    base = generate(0, "numeric", ["unit"], rows=60_000)  # so many new rows that their own noise is slight
     rare = pl.when(pl.col("y") > base.truth["y"].quantile(0.94)).then(pl.lit("fraud")).otherwise(pl.lit("fine"))
-    case = Case(*(table.with_columns(y=rare) for table in (base.dirty, base.truth, base.new)))
+    case = Case(*(table.with_columns(y=rare) for table in (base.dirty[:3000], base.truth[:3000], base.truth[3000:])))
     loop = case.reviewed(300, batch_size=150)
     status, X, fraud = loop.status(), case.new.drop("y"), case.new["y"] == "fraud"
     assert status.rare_class == "fraud"
