@@ -115,7 +115,7 @@ class ClassModel(NamedTuple):
     """The scores of the true class are `offset + design @ coef`, with a ridge penalty on `coef`.
 
     Noise in labels flattens a model, so a penalty that was chosen on them would count against any noise. A
-    `scale_free` one is taken as if the scores kept their first variance, and so bears on their direction alone.
+    `scale_free` one is taken as if the scores kept their first scale, and so bears on their direction alone.
     """
 
     design: Design
@@ -161,14 +161,17 @@ class _Fixed(NamedTuple):
     """What the fits to one set of rows share."""
 
     factor: Floats  # of an approximate Hessian
-    variance: float  # of the scores before any noise was allowed for
+    scale: Floats  # its inner product with coefficients is the slope of their scores on the first scores
 
     @classmethod
     def of(cls, coef: Floats, model: ClassModel, rows: Labelled) -> _Fixed:
         scores = model.offset + model.design.times(coef)
         p, weights = np.exp(log_probabilities(scores)), np.append(rows.table_weights, 0 * rows.answer_weights)
-        hessian = model.design.gram(weights * (p * (1 - p)).mean(axis=1)) + np.diag(model.penalties + 1e-3)
-        return cls(cholesky(hessian), float(np.trace(np.atleast_2d(np.cov(scores.T, aweights=weights, ddof=0)))))
+        weights = weights * (p * (1 - p)).mean(axis=1) + 1e-300
+        scale = model.design.sums((scores - np.average(scores, axis=0, weights=weights)) * weights[:, None])
+        size = float(np.vdot(scale, coef)) * model.scale_free
+        hessian = model.design.gram(weights) + np.diag(model.penalties + 1e-3)
+        return cls(cholesky(hessian), scale / size if size > 1e-6 * weights.sum() else 0 * scale)
 
 
 def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -> Joint:
@@ -178,7 +181,6 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
     cuts = np.cumsum([np.prod(shape) for shape in shapes])[:-1]
     marginal_weights, parts = np.append(rows.table_weights, -rows.answer_weights), [0.0, 0.0]
 
-    shares = marginal_weights.clip(0) / rows.table_weights.sum()
     shown = rows.labels[0]
 
     def unpacked(point: Floats) -> list[Floats]:
@@ -194,12 +196,9 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         counts = np.exp(posterior) * marginal_weights[:, None]
         counts[first + every, rows.truth] += rows.answer_weights
         derivatives = (np.exp(prior) * np.append(rows.table_weights, 0 * every)[:, None] - counts)[:, -outputs:]
-        shrinkage = model.penalties[:, None] * coef
-        if model.scale_free and fixed.variance > 1e-6:
-            centred = scores - shares @ scores
-            variance = float((shares @ centred**2).sum())
-            shrinkage *= fixed.variance / variance
-            derivatives -= np.vdot(shrinkage, coef) / variance * shares[:, None] * centred
+        slope = float(np.vdot(fixed.scale, coef)) or 1.0
+        shrinkage = model.penalties[:, None] * coef / slope**2
+        pull = shrinkage - np.vdot(shrinkage, coef) / slope * fixed.scale
         apart = [(rate - np.eye(len(rate))[:, :1] * -2) / RATE_SD for rate in rates]
         penalty = np.vdot(shrinkage, coef) + sum(np.vdot(each, each) for each in apart)
         parts[0] = float(rows.table_weights @ (joint - posterior)[:first, 0] - penalty / 2)
@@ -207,9 +206,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         gradients = [
             a / RATE_SD - c.gradient(s, z, r, counts, shown) for a, (c, s, z, r) in zip(apart, sources, strict=True)
         ]
-        return -sum(parts), np.concatenate(
-            [g.ravel() for g in (model.design.sums(derivatives) + shrinkage, *gradients)]
-        )
+        return -sum(parts), np.concatenate([g.ravel() for g in (model.design.sums(derivatives) + pull, *gradients)])
 
     information = 3 + rows.table_weights.sum() / 80 / len(confusions[0].base)
 
