@@ -27,6 +27,7 @@ from fixfirst.models.values import Values
 
 UNSHOWN = -9.0  # the log odds of a confusion that no answer shows
 RATE_SD = 3.0  # of the prior on each log odds
+STEPS = 25  # of L-BFGS for one fit. Later ones move only coefficients that the rows hardly determine
 TABLE_SAY = 0.25  # the share of the table's gain in log likelihood that counts toward a segment
 
 
@@ -215,7 +216,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         return np.append(own.ravel(), gradient[cuts[0] :] / information)
 
     point = np.concatenate([start.coef.ravel(), *(confusion.coef.ravel() for confusion in confusions)])
-    point = descend(at, point, newton, 50, 0.02 / (1 + at(point)[0]))[0]
+    point = descend(at, point, newton, STEPS, 0.02 / (1 + at(point)[0]))[0]
     at(point)
     coef, *rates = unpacked(point)
     return Joint(coef, tuple(replace(c, coef=rate) for c, rate in zip(confusions, rates, strict=True)), *parts)
