@@ -39,7 +39,7 @@ def select(
 ) -> Selection:
     """`encoder` is the plain encoding. A `wide_penalty` that is known already saves the search for it."""
     _, first, row = np.unique(values.rows, return_index=True, return_inverse=True)
-    if len(first) < len(values):  # of a row's imputations, the one at a random quantile of their weights stands for all
+    if len(values) > max(len(first), MODEL.selection_rows):  # one imputation of each row, drawn by their weights
         order, totals = np.argsort(row, kind="stable"), sums_by(row, weights)
         quantiles = totals.cumsum() - totals * lottery(0, "imputation", values.rows[first])
         drawn = order[np.searchsorted(weights[order].cumsum(), quantiles).clip(max=len(order) - 1)]
