@@ -18,7 +18,7 @@ test: $(VENV)/with-test
 lint: $(VENV)/with-test $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict src
+	$(BIN)/mypy --strict --num-workers 2 src
 	$(BIN)/lint-imports
 
 bench: $(VENV)/with-bench

@@ -26,6 +26,7 @@ from fixfirst import cli, demo
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+LONG = {"commands", "models", "monthly", "python", "tutorial"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -46,8 +47,11 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each_page
-@pytest.mark.parametrize("rows", [1000, pytest.param(demo.loans.ROWS, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("page", "rows"),
+    [pytest.param(page, 1000, id=page.name) for page in PAGES if page.stem not in LONG]
+    + [pytest.param(page, demo.loans.ROWS, id=f"{page.name}, in full", marks=pytest.mark.slow) for page in PAGES],
+)
 def test_examples_run(page, rows, tmp_path, users_folder, monkeypatch):
     monkeypatch.setattr(demo.loans, "tables", partial(demo.tables, rows))
     demo.write_tables(tmp_path)

@@ -190,6 +190,7 @@ def test_predict_warns_of_drift_in_features_alone(loop):
         assert np.abs(loop.predict(TRUTH) - TRUTH["kg"].to_numpy() / 10).max() < 0.5
 
 
+@pytest.mark.slow
 def test_the_commands_write_their_files_and_exit_with_1_on_drift(loop, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     NEW.write_csv("same.csv", separator=";")

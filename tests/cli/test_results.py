@@ -76,6 +76,7 @@ def test_accepted_patterns_clean_the_table_as_rules(taught):
     assert wrong("repaired.csv", "income") < wrong("dirty.csv", "income") / 10
 
 
+@pytest.mark.slow
 def test_suggestions_give_the_true_value(taught):
     dirty, truth = pl.read_csv("dirty.csv"), pl.read_csv("truth.csv")
     rows = (dirty["income"] != truth["income"]).arg_true().to_list()[:20]

@@ -57,6 +57,7 @@ def test_a_start_that_is_refused_leaves_nothing(fixfirst, options, cause):
     assert not Path("work").exists()
 
 
+@pytest.mark.slow
 def test_answers_carry_over_to_the_next_table(taught):
     pl.read_csv("dirty.csv").reverse().write_csv("next.csv")
     setup = taught.json("start next.csv --target defaulted --dir later --from work")

@@ -50,6 +50,7 @@ def forbid_reading_here(monkeypatch):
 
 
 @pytest.mark.parametrize("strategy", ["learned", "dirtiness"])
+@pytest.mark.slow
 def test_a_cluster_gives_what_one_machine_gives_and_the_client_reads_no_block(
     client, files, strategy, tmp_path, monkeypatch
 ):
@@ -88,6 +89,7 @@ def test_a_block_that_kills_every_worker_is_reported(client, monkeypatch):
         list(Cluster(client)(os._exit, [1]))
 
 
+@pytest.mark.slow
 def test_files_behind_a_url(client, files, tmp_path):
     loop = reviewed(files.as_uri(), engine=client, strategy="activeclean")
     loop.export((tmp_path / "cleaned").as_uri())

@@ -127,6 +127,7 @@ BY_NAME = make_column_transformer(
         make_pipeline(StandardScaler(), LogisticRegression()),  # cannot read them
     ],
 )
+@pytest.mark.slow
 def test_any_estimator_can_be_the_model(own):
     loop = reviewed(model=own, ignore=["applied"])  # a date that is all noise drowns nearest neighbours
     assert loop.model.score(NEW_TRUTH, Y) > MAJORITY + 0.05

@@ -115,6 +115,7 @@ def test_label_flips_in_a_segment_are_named_with_it():
     assert ours < uncleaned / 4
 
 
+@pytest.mark.slow
 def test_a_site_that_labels_at_random_is_named():
     at_random = [lambda t, rng: {"y": t["y"].shuffle(int(rng.integers(99)))}]
     case = generate(1, "multiclass", at_random, 0.9, 6000, pl.col("region") == "west")
@@ -143,6 +144,7 @@ def test_a_number_far_beyond_any_trained_on_has_a_bounded_effect(estimator):
     assert plain < beyond < wild == wilder <= plain + 2 * (beyond - plain)
 
 
+@pytest.mark.slow
 def test_a_class_that_a_segment_has_all_but_lost_is_found():
     case = generate(1, "binary", ["label"], 0.97, 8000, (pl.col("region") == "west") & (pl.col("grade") == "bronze"))
     case = replace(case, **{part: _with_site(getattr(case, part)) for part in ("dirty", "truth", "new")})
@@ -179,6 +181,7 @@ def test_a_target_that_is_cut_off_gets_its_tail_back(side):
 
 
 @pytest.mark.parametrize("side", ["upper_bound", missed("lower_bound", reason="leaves a quarter of the harm")])
+@pytest.mark.slow
 def test_a_cap_on_part_of_a_column_is_placed_counted_and_filled_from_the_rest(side):
     capped = [lambda t, _: {"weight": t["weight"].clip(**{side: 70.0})}]
     case = generate(0, "numeric", capped, 1.0, where=pl.col("region") == "east")
@@ -210,6 +213,7 @@ def test_an_error_that_goes_one_way_is_named_so_and_taken_out(sign, words):
         ("price", pl.col("price").cast(str).str.replace(r"^(\d)(\d)", "${2}${1}").cast(float)),
     ],
 )
+@pytest.mark.slow
 def test_digits_in_the_wrong_order_are_named_and_put_back(column, typed):
     case = generate(0, "numeric", [lambda t, _: t.select(typed).to_dict()])
     loop = case.reviewed(100)
@@ -228,6 +232,7 @@ def test_digits_in_the_wrong_order_are_named_and_put_back(column, typed):
         ("y", pl.col("depth") * 2, "depth"),
     ],
 )
+@pytest.mark.slow
 def test_a_drift_is_named_and_taken_out(column, along, words):
     case = generate(0, "numeric", [lambda t, _: t.select((pl.col(column) + along).round(1)).to_dict()], 1.0)
     loop = case.reviewed(100)
@@ -240,6 +245,7 @@ def test_a_drift_is_named_and_taken_out(column, along, words):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_noise_in_every_cell_of_a_column_is_allowed_for_and_never_passed_off_as_repaired(task):
     case = generate(0, task, [lambda t, rng: {"weight": (t["weight"] + rng.normal(0, 7, len(t))).round(1)}], 1.0)
     loop = case.reviewed(100)
@@ -254,6 +260,7 @@ def test_whole_numbers_that_are_off_by_one_or_two_are_not_taken_for_rounding():
     assert "rounding" not in [pattern.kind for pattern in case.reviewed(100).patterns()]
 
 
+@pytest.mark.slow
 def test_a_fault_in_nearly_every_cell_is_not_mistaken_for_the_norm():
     case = generate(0, "numeric", [lambda t, _: {"age": t["age"] + 9}], 0.95, rows=10_000)
     loop = case.reviewed(50)
@@ -262,6 +269,7 @@ def test_a_fault_in_nearly_every_cell_is_not_mistaken_for_the_norm():
 
 
 @pytest.mark.xfail(reason="leaves 10.5% of the harm", raises=AssertionError)
+@pytest.mark.slow
 def test_rows_joined_to_the_wrong_record_do_not_flatten_the_model():
     """Their cells agree with each other, so none of them looks wrong."""
     case, rng = generate(2, "binary", rows=6000), np.random.default_rng(0)
@@ -284,6 +292,7 @@ def test_rows_joined_to_the_wrong_record_do_not_flatten_the_model():
     ("curve", "words"),
     [(np.log, "its logarithm"), (np.sqrt, "its square root"), (lambda x: 2350 / x, "2350 divided by itself")],
 )
+@pytest.mark.slow
 def test_a_curved_scale_is_named_undone_and_exported(curve, words):
     case = generate(0, "numeric", [lambda t, _: {"price": pl.Series(curve(t["price"].to_numpy())).round(4)}])
     loop = case.reviewed(100)
@@ -311,6 +320,7 @@ def test_a_fault_outside_the_model_does_no_harm_and_is_mostly_corrected(kind, ta
     assert differing(cleaned, case.truth)[differing(case.dirty, cleaned)].mean() <= 0.05
 
 
+@pytest.mark.slow
 def test_the_audit_corrects_a_bias_that_no_repair_can_know():
     """Rows that should not exist have no wrong cell."""
     case = generate(3, "numeric")
@@ -323,6 +333,7 @@ def test_the_audit_corrects_a_bias_that_no_repair_can_know():
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_a_sound_table_has_no_pattern_no_change_and_an_early_stop(task):
     case = generate(4, task)
     loop = fixfirst.Loop(case.dirty, "y")
@@ -347,18 +358,21 @@ def test_a_reviewers_slips_do_not_wreck_the_model(task, slip):
 
 
 @pytest.mark.parametrize(("kind", "task"), CASES)
+@pytest.mark.slow
 def test_the_pipeline_is_no_worse_on_dirty_arrivals_than_an_uncleaned_model(kind, task):
     case, loop = taught(kind, task)
     assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
 @pytest.mark.parametrize("coarse", [(pl.col("weight") / 10).round() * 10, pl.col("weight").clip(upper_bound=70)])
+@pytest.mark.slow
 def test_the_pipeline_keeps_what_a_coarse_value_still_says(coarse):
     case = generate(0, "numeric", [lambda t, _: t.select(coarse).to_dict()], 0.8)
     assert case.loss(case.reviewed(150).pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
 @pytest.mark.parametrize("kind", ["unit", "swap", "label"])
+@pytest.mark.slow
 def test_a_pattern_can_be_vetoed_rejected_and_accepted(kind):
     loop = generate(6, "binary", [kind], 0.4, rows=1000).reviewed(100, batch_size=100)
     pattern = loop.patterns()[0]

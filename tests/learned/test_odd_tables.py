@@ -63,6 +63,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_odd_columns(shape):
     case = reshaped(generate(0, "numeric", ["unit", "confusion", "missing"], rows=200), SHAPES[shape])
     assert_everything_works(case.reviewed(40, batch_size=40), case)
@@ -84,11 +85,13 @@ def test_other_models_and_batches_of_one(model):
     ],
     ids=["blanked", "new levels", "dropped and skipped", "partial"],
 )
+@pytest.mark.slow
 def test_odd_answers(answer):
     case = generate(2, "multiclass", ["unit"], rows=200)
     assert_everything_works(case.reviewed(50, lambda batch: answer(case.reviewer(batch))), case)
 
 
+@pytest.mark.slow
 def test_a_table_larger_than_the_sample_is_repaired_throughout():
     case = generate(3, "binary", ["unit"], rows=60_000)
     loop = case.reviewed(50)

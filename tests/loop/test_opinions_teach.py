@@ -74,6 +74,7 @@ def wrong(table):
     return (table != TRUTH).select(OWN).sum().to_numpy()[0]
 
 
+@pytest.mark.slow
 def test_a_good_machine_repairs_free_text_rare_levels_and_exact_numbers_until_it_is_rejected():
     loop = advised(TRUTH)
     assert wrong(loop.cleaned()).tolist() == [0, 0, 0]

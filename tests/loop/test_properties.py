@@ -54,6 +54,7 @@ def begin(start, dirty, rules, seed, settings):
     return lambda **more: start(dirty.head(500), seed=seed, rules=rules, **settings, **more)
 
 
+@pytest.mark.slow
 def test_resuming_equals_never_stopping(begin, truth, seed, tmp_path):
     steady, dice, same_dice = begin(), random.Random(seed), random.Random(seed)
     begin(dir=tmp_path)
@@ -66,6 +67,7 @@ def test_resuming_equals_never_stopping(begin, truth, seed, tmp_path):
     assert resumed.history() == steady.history()
 
 
+@pytest.mark.slow
 def test_undo_restores_the_exact_earlier_state(begin, truth, seed):
     loop, dice = begin(), random.Random(seed)
     play(loop, truth, dice)

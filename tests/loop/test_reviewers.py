@@ -254,6 +254,7 @@ def test_one_who_often_errs_is_found_and_counts_as_an_opinion_until_that_is_undo
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_undoing_every_step_passes_back_through_every_state(start, seed, tmp_path):
     loop, generator, states = start(dir=tmp_path), random.Random(seed), []
 

@@ -16,6 +16,7 @@ def study(shared):
     return Study.of(adult.read(shared / "data" / "adult"), rules)
 
 
+@pytest.mark.slow
 def test_the_split_and_the_faults_have_the_papers_sizes(study):
     assert (study.train.height, study.test.height) == (38_842, 10_000)
     assert set(study.test["income"]) == {"<=50K", ">50K"}
@@ -33,6 +34,7 @@ def test_the_rules_undo_the_faults_that_they_can_see(study):
         assert study.cleaned.filter(both)[name].equals(study.sound.filter(both)[name]), name
 
 
+@pytest.mark.slow
 def test_dirtiness_hands_out_dirty_rows_first(study):
     result = study.run(fixfirst.strategies.Dirtiness(alphas=experiment.ALPHAS), budget=2000)
     assert result["dirty_per_batch"] == [500] * 4

@@ -108,6 +108,7 @@ def test_the_batch_that_was_out_comes_back(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", SAID)
+@pytest.mark.slow
 def test_the_work_goes_on(name, seen):
     loop, said = seen(name).loop, SAID[name]
     assert plain(list(loop.verdicts().items()))[: len(said["verdicts"])] == said["verdicts"]

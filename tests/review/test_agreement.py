@@ -66,6 +66,7 @@ def test_accepting_a_pattern_does_what_its_card_said():
 
 
 @pytest.mark.usefixtures("downloads")
+@pytest.mark.slow
 def test_they_agree_after_random_answers_decisions_and_undos(reviewer, served, tmp_path, capsys):
     dirty, truth = demo.tables(rows=600)
     dirty.write_csv(tmp_path / "loans.csv")

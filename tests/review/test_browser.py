@@ -236,6 +236,7 @@ def test_columns_outside_check_are_read_only(reviewer, page, scripted):
 
 
 @pytest.mark.usefixtures("downloads")
+@pytest.mark.slow
 def test_a_killed_server_loses_nothing_and_its_successor_gives_the_downloads(reviewer, page, served, tmp_path):
     dirty, _ = demo.tables(rows=400)
     dirty.write_csv(tmp_path / "loans.csv")

@@ -18,6 +18,7 @@ def test_the_first_rows_show_more_faults_than_chance_would(dirty, truth, wrong):
     assert wrong(dirty[rows], truth[rows]) >= 3 > 2 * 10 * wrong(dirty, truth) / 600
 
 
+@pytest.mark.slow
 def test_the_interval_holds_the_wrong_cells_that_are_left(truth, spoil, slip, chance, review, wrong):
     dirty = spoil(spoil(truth, "trade", 0.1, slip), "paid", 0.2, lambda _: chance.choice(["yes", "no"]))
     held, counts = 0, []
@@ -85,6 +86,7 @@ def test_there_is_no_model_without_a_target(dirty):
 
 
 @pytest.mark.parametrize(("name", "goal"), [("hospital", 0.97), ("beers", 0.99), ("flights", 0.94)])
+@pytest.mark.slow
 def test_the_public_pairs_are_repaired_from_twenty_rows(shared, review, wrong, name, goal):
     dirty, truth = (
         pl.read_csv(shared / "data" / "pairs" / name / f"{part}.csv", infer_schema=False) for part in ("dirty", "clean")

@@ -54,6 +54,7 @@ def taught(unwanted, dropped=14):
 
 
 @pytest.mark.parametrize("kind", UNWANTED)
+@pytest.mark.slow
 def test_a_review_finds_the_unwanted_rows_and_keeps_the_real_ones(kind):
     loop = fixfirst.Loop(pl.concat([REAL, UNWANTED[kind]]))
     loop.run(lambda b: b.with_columns(_answer=np.where(b["_row"] < N, "ok", "drop")), budget=70, stop=False)

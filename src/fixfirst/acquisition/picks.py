@@ -49,7 +49,8 @@ def odd_values(values: Values, evidence: Evidence, names: list[str]) -> list[int
                     for rank, at in enumerate((middle, far[z[far].argmax()]), 1)
                 ]
         if len(distinct) > 10:
-            beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
+            padded: Ints = np.pad(counts, 1)
+            beside = np.maximum(padded[2:], padded[:-2])
             spikes = (counts - 2 * beside) / np.sqrt(beside + 4) * new
             if spikes[at := int(spikes.argmax())] > ODD:
                 found.append((ODD + np.log(spikes[at]), int(order[first[at]])))

@@ -63,7 +63,8 @@ class Corrections:
         as_another_row = (np.abs(self.confirmed - self.seen[:, None]) <= steps[:, None]).mean(axis=1)
         # A correction that repeats an earlier one fits whatever that one fits, and so is little evidence for any map.
         same = np.tril(self.truth == self.truth[:, None], -1)
-        repeats = (same & (self.seen == self.seen[:, None])).sum(axis=1) / (same.sum(axis=1) + 1)
+        repeated: Mask = same & (self.seen == self.seen[:, None])
+        repeats = repeated.sum(axis=1) / (same.sum(axis=1) + 1)
         probabilities: Floats = np.clip(np.max([steps / reach, as_another_row / 2, repeats], axis=0), 1e-12, 1)
         return probabilities
 

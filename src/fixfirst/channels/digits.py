@@ -28,7 +28,8 @@ class Transposed(Fault):
     def candidates(self, rows: Values) -> Candidates:
         seen = rows[self.column]
         whole = np.round(np.abs(seen) * 10.0**self.digits)
-        length = np.maximum(np.floor(np.log10(np.maximum(whole, 1))) + 1, self.length)
+        decades = np.log10(whole.clip(min=1))
+        length = np.maximum(decades // 1 + 1, self.length)
         power = length - 2 - self.place if self.place >= 0 else np.full(len(seen), -2.0 - self.place)
         unit = 10.0**power
         truth = (

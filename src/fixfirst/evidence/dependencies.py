@@ -48,7 +48,7 @@ def dependencies_among(codes: Mapping[str, Ints], least: float) -> list[Dependen
     chance = np.array([_chance_agreement(codes[name]) for name in names])
     found = []
     for at, key in enumerate(names):
-        first, second = _pairs(matrix[:, at])
+        first, second = _pairs(matrix[:, at].astype(np.int64))
         left, right = matrix[first], matrix[second]
         filled = (left > 0) & (right > 0)
         pairs = filled.sum(axis=0)

@@ -27,7 +27,7 @@ from fixfirst.models.values import Values
 
 UNSHOWN = -9.0  # the log odds of a confusion that no answer shows
 RATE_SD = 3.0  # of the prior on each log odds
-STEPS = 25  # of L-BFGS for one fit. Later ones move only coefficients that the rows hardly determine
+STEPS = 50  # of L-BFGS, at most, for one fit
 TABLE_SAY = 0.25  # the share of the table's gain in log likelihood that counts toward a segment
 
 

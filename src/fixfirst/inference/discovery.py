@@ -90,7 +90,7 @@ def _matches(fault: Fault, corrections: Corrections) -> tuple[Mask, Floats | flo
     matched = np.abs(said.value - corrections.truth) <= reach
     for name, cells in said.others.items():
         matched &= corrections.true_rows.get(name) == cells
-    leeway = np.fmax(np.maximum(tolerance, true_step), rounding)
+    leeway = np.fmax(tolerance.clip(min=true_step), rounding)
     return matched, np.nan_to_num(leeway / np.maximum(rounding, 1e-12 * leeway), nan=1.0) / 20 ** len(said.others)
 
 

@@ -231,9 +231,10 @@ def _process(before: Floats, truth: Ints, weights: Floats, rows: RowFeatures) ->
     residuals, curvature = (hit - p) * weights[:, None], p * (1 - p) * weights[:, None] + 1e-9
     root = np.sqrt(curvature.sum(axis=1) + 0.01)  # the curvature is taken as a product of a row's and a class's
     by_class, taus = curvature.sum(axis=0) / (root @ root), np.array(list(ROW_GRID))[:, None, None]
-    spectra, logs = rows.spectra(residuals / root[:, None], root), []
+    scaled: Floats = residuals / root[:, None]
+    spectra, logs = rows.spectra(scaled, root), []
     for spectrum in spectra:
-        scores, spread = spectrum.vectors.T @ (residuals / root[:, None]), taus * spectrum.values[:, None]
+        scores, spread = spectrum.vectors.T @ scaled, taus * spectrum.values[:, None]
         each = scores**2 * spread / (1 + spread * by_class) - np.log1p(spread * by_class)
         logs.append(
             each.sum(axis=(1, 2)) / 2 * (1 - 1 / len(by_class)) + np.log(list(ROW_GRID.values())) + spectrum.log_prior

@@ -67,7 +67,8 @@ class LearnedChannel:
         columns = inputs.columns(reach)
         centre = columns.mean(axis=0) * (np.arange(columns.shape[1]) < 2)
         scale = np.sqrt(((columns - centre) ** 2).mean(axis=0))
-        scale[:4] = np.maximum(scale[:4], (np.sqrt(variance) / 10, last / 4, 0, reach / 2))
+        least = np.array([variance**0.5 / 10, last / 4, 0, reach / 2])
+        scale[:4] = scale[:4].clip(min=least)
         scale[scale == 0] = 1
         z = _standardised(columns, centre, scale)
         blocks = [Block(z[:, :1], LEVEL), Block(z[:, 1:2], SLOPE), Block(z[:, 2:3], RARE), Block(z[:, 3:], SLOPE)]

@@ -48,7 +48,7 @@ class Segment:
 
 def indicators(segments: Sequence[Segment], values: Values) -> Floats:
     """An intercept, and a column for each segment."""
-    return np.array([np.ones(len(values), bool), *(segment.holds(values) for segment in segments)], np.float32).T
+    return np.array([np.ones(len(values), bool), *(segment.holds(values) for segment in segments)], float).T
 
 
 def strata(segments: Sequence[Segment], values: Values) -> Ints:

@@ -94,6 +94,6 @@ def score_claims(columns: Sequence[Claims]) -> list[Floats]:
 
 
 def _by_group(sources: Floats, groups: Ints) -> Floats:
-    totals = np.zeros((groups.max(initial=0) + 1, sources.shape[1]), np.float32)
+    totals = np.zeros((groups.max(initial=0) + 1, sources.shape[1]), sources.dtype)
     np.add.at(totals, groups, sources)
     return totals

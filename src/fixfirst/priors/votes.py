@@ -86,7 +86,8 @@ class Votes:
             lost * (together > 1),
         )
         collision = float(np.clip((agreeing @ weights + 3 * TEXT.collision) / (weights.sum() + 3), 0.02, 0.9))
-        scores = votes * math.log(1 / dissent - 1) - (votes - 1) * np.log(np.maximum(collision, frequencies[values]))
+        by_chance: Floats = np.log(frequencies[values].clip(min=collision))
+        scores = votes * math.log(1 / dissent - 1) - (votes - 1) * by_chance
         return cls(groups, values, votes * 1.0, scores, gaps, frequencies, dissent, usual, collision), places
 
     def leaders(self) -> tuple[Ints, Floats]:

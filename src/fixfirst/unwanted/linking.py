@@ -196,7 +196,8 @@ def _candidates(blocks: Sequence[Sequence[NDArray[np.uint32]]], strict: int) -> 
             lengths = np.diff(starts, append=len(runs))
             runs = runs[np.repeat(lengths < MOST_NEAR, lengths)]
         earlier, later = packed[runs].astype(np.uint32), packed[runs + 1].astype(np.uint32)
-        before[later] = np.where(before[later] < 0, earlier, before[later])
+        linked_to = before[later]
+        before[later] = np.where(linked_to < 0, earlier, linked_to)
     linked = np.flatnonzero(before >= 0)
     return before[linked], linked
 

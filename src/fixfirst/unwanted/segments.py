@@ -188,8 +188,9 @@ def find_segments(
         if posterior[-1] > 0.9:
             break
         rivals, posterior = rivals[:MOST_RIVALS], posterior[:-1][:MOST_RIVALS]
-        wholly = np.ones(len(rivals)) if keys[best] in decisions.accepted else np.exp(whole - evidence)[rivals]
-        rates = wholly + (1 - wholly) * ((drops + 1) / (drops + kept + 2))[rivals]
+        wholly: Floats = np.exp((whole - evidence)[rivals] * (keys[best] not in decisions.accepted))
+        shares: Floats = (drops + 1) / (drops + kept + 2)
+        rates = wholly * (1 - shares[rivals]) + shares[rivals]
         accounts = tuple(hypotheses[at] for at in rivals)
         segments.append(Segment(accounts, posterior * rates, posterior * wholly, int(drops[best])))
         left &= ~covers[best]

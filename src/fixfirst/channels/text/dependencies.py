@@ -237,7 +237,7 @@ def _weighed(counted: Sequence[tuple[Grouping, Ints]], sources: Sources, trainin
     speakers, columns = training.table.filled(sources.source), []
     for grouping, places in counted:
         votes, codes = grouping.votes, grouping.levels[grouping.column].codes
-        given = np.zeros((len(votes.groups), speakers.max() + 1), np.float32)
+        given = np.zeros((len(votes.groups), speakers.max() + 1))
         given[places[places >= 0], speakers[places >= 0]] = 1
         truths = {group: codes.get(told[-1], 0) for group, told in grouping.answers.items()}
         truth = np.array([truths.get(group, -1) for group in votes.groups.tolist()])

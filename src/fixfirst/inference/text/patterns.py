@@ -48,9 +48,10 @@ def describe(
         _, first, counts = np.unique(which, return_index=True, return_counts=True)
         checked = answers.rows[answers.checked[name].to_numpy()]
         unchecked = np.bincount(which, ~np.isin(numbers[rows], checked), len(texts)).astype(int).tolist()
+        shown = rows[first]
         for at, (text, repair) in enumerate(zip(texts, repairs, strict=True)):
             if repair:
-                example = Example(int(numbers[rows[first[at]]]), name, text or None, repair.value or None)
+                example = Example(int(numbers[shown[at]]), name, text or None, repair.value or None)
                 cases[repair.pattern].append(_Case(int(counts[at]), unchecked[at], example, repair))
             if not repair or repair.confidence < ACCEPTED_CONFIDENCE or repair.barred:
                 spared[name].add(text)

@@ -76,7 +76,8 @@ class TextRepairs:
             barred = np.array(
                 [bool(r and r.barred and r.confidence >= ACCEPTED_CONFIDENCE) for r in column.repairs], bool
             )
-            found.append(block[column.rows[barred[column.cases]]].select(ROW, column=pl.lit(column.name)))
+            rows = column.rows[barred[column.cases]]
+            found.append(block[rows].select(ROW, column=pl.lit(column.name)))
         return pl.concat(found)
 
     def patterns(self) -> list[Pattern]:
