@@ -255,6 +255,13 @@ def test_noise_in_every_cell_of_a_column_is_allowed_for_and_never_passed_off_as_
     assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
+def test_one_raters_whole_number_for_a_mean_rating_is_learned_from_without_harm():
+    case, rng = generate(0, "numeric"), np.random.default_rng(0)
+    truth, new = (table.with_columns(((pl.col("y") - 200) / 15).round() / 4) for table in (case.truth, case.new))
+    case = Case(truth.with_columns((pl.col("y") + rng.normal(0, 0.5, len(truth))).round()), truth, new)
+    assert case.loss(case.reviewed(100).model) <= 1.02 * case.loss(fitted(case.dirty))
+
+
 def test_whole_numbers_that_are_off_by_one_or_two_are_not_taken_for_rounding():
     case = generate(0, "numeric", [lambda t, rng: {"age": t["age"] - rng.choice([1, 1, 2], len(t))}], 0.5)
     assert "rounding" not in [pattern.kind for pattern in case.reviewed(100).patterns()]

@@ -21,7 +21,7 @@ from fixfirst.inference.logit import IMPOSSIBLE, averaged, fit_logit, log_softma
 from fixfirst.inference.segments import Segment, SegmentSearch, combinations, indicators, shifted, strata
 from fixfirst.models.losses import sigmoid
 from fixfirst.models.values import Values
-from fixfirst.priors.numbers import FULL, ROUND, STEPS, NumberPrior, digit_classes, half_steps, masses
+from fixfirst.priors.numbers import FULL, ROUND, STEPS, NumberPrior, digit_classes, half_steps, masses, spread
 
 # The learned channel's errors, as a histogram in units of their scale.
 ERROR_EDGES = np.array([-5, -1.8, -0.9, -0.3, 0.3, 0.9, 1.8, 5])
@@ -135,14 +135,15 @@ def _log_odds(scores: Floats) -> Floats:
 
 
 def is_measured(found: Discovery, evidence: Evidence) -> bool:
-    """Has every cell an error? Where errors are as small as the column's steps, many cells are right only by chance."""
+    """Is one regression to serve every cell? Where many are off, only large errors can be told from right cells."""
     shown = sums_by(found.causes + 1, evidence.typical * evidence.informative, 3)[1:]
     share, name = shown[LEARNED] / (shown[LEARNED] + shown[SOUND] + 2), found.column.name
     if not VALUES.measured_shares[0] < share <= VALUES.measured_shares[1]:
         return bool(share > VALUES.measured_shares[1])
-    errors = np.abs(evidence.seen[name] - evidence.truth[name])[found.causes == LEARNED]
-    steps = np.diff(np.unique(evidence.truth[name][(found.causes >= SOUND) & ~evidence.truth.missing(name)]))
-    return bool(len(steps) and np.median(errors) < 2.5 * np.median(steps))
+    seen, truth = evidence.seen[name], evidence.truth[name]
+    error = np.median(np.abs(seen - truth)[found.causes == LEARNED])
+    steps = np.diff(np.unique(seen[~np.isnan(seen)]))
+    return bool(error < 0.7 * spread(truth[found.causes >= SOUND]) or 2 * (steps > error / 2.5).sum() > len(steps))
 
 
 def initial(found: Discovery, evidence: Evidence, *, measured: bool) -> Mixture:
@@ -175,8 +176,8 @@ def _unreturned(evidence: Evidence) -> float:
 
 def _dequantised(numbers: Floats, digits: int) -> Floats:
     step = np.maximum(STEPS[digits], 2e-9 * np.abs(numbers))
-    spread: Floats = numbers + step * (lottery(0, "dequantise", np.arange(len(numbers))) - 0.5)
-    return spread
+    jittered: Floats = numbers + step * (lottery(0, "dequantise", np.arange(len(numbers))) - 0.5)
+    return jittered
 
 
 def _digits(classes: Ints, responsibilities: Floats) -> Floats:

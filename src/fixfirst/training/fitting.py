@@ -140,7 +140,8 @@ def train_default(
         flattening = 0.0 if mostly_answered else penalty_ratio(seen, first, predicted)
     trained = train(study, rows, model.class_names, kind, flattening)
     weights = (given.design_weights - 1) * given.informative()
-    if not weights.any() or not (model.models or given.answers.said("drop").any()):
+    # Where only the target is faulty, its learned channel has drawn the same conclusions from the same answers.
+    if not weights.any() or not (model.models.keys() - {target} or given.answers.said("drop").any()):
         return trained
     weights *= max(len(np.unique(rows.of)) - len(weights), 0) / weights.sum()
     values = model.read(given.answers.seen)[1]
