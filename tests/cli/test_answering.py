@@ -63,6 +63,7 @@ def test_a_batch_of_another_table_or_with_an_unknown_row_is_refused(started):
     assert started.json("status work")["reviewed"] == 0
 
 
+@pytest.mark.slow
 def test_the_budget_counts_across_runs_and_the_cleaner_cannot_spoil_the_json(started):
     assert started.json("run work --cleaner lookup.py:clean --budget 30")["reviewed"] == 30
     assert started.json("run work --cleaner lookup:clean --budget 40")["reviewed"] == 40

@@ -15,6 +15,7 @@ def income_pattern(fixfirst):
     return next(pattern for pattern in fixfirst.json("patterns work") if pattern["columns"] == ["income"])
 
 
+@pytest.mark.slow
 def test_export_writes_each_result(taught):
     taught("export work -o cleaned.csv --changes changes.parquet --report report.html --model model.joblib")
     assert wrong("cleaned.csv", "income") < wrong("dirty.csv", "income") / 10
@@ -68,6 +69,7 @@ def test_a_pattern_can_be_rejected_vetoed_and_reconsidered(taught):
     assert "'ffffff'" in taught.error("accept work ffffff")
 
 
+@pytest.mark.slow
 def test_accepted_patterns_clean_the_table_as_rules(taught):
     taught(f"accept work {income_pattern(taught)['id']}")
     taught("export work --rules learned.toml")

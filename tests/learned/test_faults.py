@@ -198,6 +198,7 @@ def test_a_cap_on_part_of_a_column_is_placed_counted_and_filled_from_the_rest(si
     ("sign", "words"),
     [(1, "y is too high by about"), missed(-1, "y is too low by about", reason="leaves 9% of the harm")],
 )
+@pytest.mark.slow
 def test_an_error_that_goes_one_way_is_named_so_and_taken_out(sign, words):
     case = generate(1, "numeric", [lambda t, rng: {"y": (t["y"] + sign * np.abs(rng.normal(0, 40, len(t)))).round(1)}])
     loop = case.reviewed(50)
@@ -255,6 +256,7 @@ def test_noise_in_every_cell_of_a_column_is_allowed_for_and_never_passed_off_as_
     assert case.loss(loop.pipeline, case.arrivals) <= 1.01 * case.loss(fitted(case.dirty), case.arrivals)
 
 
+@pytest.mark.slow
 def test_one_raters_whole_number_for_a_mean_rating_is_learned_from_without_harm():
     case, rng = generate(0, "numeric"), np.random.default_rng(0)
     truth, new = (table.with_columns(((pl.col("y") - 200) / 15).round() / 4) for table in (case.truth, case.new))

@@ -174,6 +174,7 @@ def test_corrections_in_a_column_whose_levels_are_all_too_rare_to_be_features(mo
 
 
 @pytest.mark.parametrize("seed", [7, 9])
+@pytest.mark.slow
 def test_an_svms_pipeline_when_the_audit_corrects_the_labels(seed):
     case = reshaped(
         generate(seed, "binary", ["label"], 0.2, 100), lambda t: t.with_columns(code=pl.format("k{}", "age"))

@@ -81,6 +81,7 @@ def test_undo_restores_the_exact_earlier_state(begin, truth, seed):
     assert (everything(loop, truth), loop.history()) == before
 
 
+@pytest.mark.slow
 def test_changes_applied_to_the_table_give_cleaned(begin, dirty, truth, seed, tmp_path):
     loop, dice = begin(), random.Random(seed)
     for _ in range(2):

@@ -69,6 +69,7 @@ def test_accepting_rejecting_and_vetoing_a_pattern(taught):
     assert repairs(0.9).equals(before)
 
 
+@pytest.mark.slow
 def test_accepted_patterns_clean_the_next_table_as_rules(taught):
     loop = taught()
     loop.accept(busiest(loop, "income"))
