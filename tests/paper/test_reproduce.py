@@ -43,10 +43,10 @@ def test_dirtiness_hands_out_dirty_rows_first(study):
 
 
 @pytest.mark.slow
-def test_learned_closes_most_of_the_gap_from_a_few_answers(study):
+def test_learned_starts_below_the_clean_linear_model_and_gains_from_answers(study):
     losses = {name: result["test_loss"] for name, result in study.baselines().items()}
     learned = study.run(fixfirst.strategies.named("learned"), batch_size=250, budget=500)
-    assert learned["test_loss"] < (losses["no-cleaning"] + losses["all-clean"]) / 2
+    assert learned["test_loss"] < learned["curve"][0]["test_loss"] < losses["all-clean"]
 
 
 def test_the_balanced_table_has_every_high_income_and_as_many_low(shared):

@@ -71,7 +71,8 @@ def table_1(results: Result) -> str:
     parts = [
         "# Table I",
         "Accuracy and test log loss. Gap: how much of the way from the loss of no-cleaning to that of all-clean a "
-        f"method goes, in the end and at {EARLY_ROWS:,} rows. Missed: dirty rows that are left.",
+        f"method goes, in the end and at {EARLY_ROWS:,} rows. Missed: dirty rows that are left. `learned` has "
+        "splines where the others are linear, so it starts ahead, and its gap does not measure cleaning.",
         _facts(results["data"]),
         _markdown(["Method", "Paper", *header], ours),
         "## With the paper's step of 0.001",
