@@ -199,7 +199,7 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         derivatives = (np.exp(prior) * np.append(rows.table_weights, 0 * every)[:, None] - counts)[:, -outputs:]
         slope = float(np.vdot(fixed.scale, coef)) or 1.0
         shrinkage = model.penalties[:, None] * coef / slope**2
-        pull = shrinkage - np.vdot(shrinkage, coef) / slope * fixed.scale
+        of_penalty = shrinkage - np.vdot(shrinkage, coef) / slope * fixed.scale
         apart = [(rate - np.eye(len(rate))[:, :1] * -2) / RATE_SD for rate in rates]
         penalty = np.vdot(shrinkage, coef) + sum(np.vdot(each, each) for each in apart)
         parts[0] = float(rows.table_weights @ (joint - posterior)[:first, 0] - penalty / 2)
@@ -207,7 +207,9 @@ def _maximised(start: Joint, model: ClassModel, rows: Labelled, fixed: _Fixed) -
         gradients = [
             a / RATE_SD - c.gradient(s, z, r, counts, shown) for a, (c, s, z, r) in zip(apart, sources, strict=True)
         ]
-        return -sum(parts), np.concatenate([g.ravel() for g in (model.design.sums(derivatives) + pull, *gradients)])
+        return -sum(parts), np.concatenate(
+            [g.ravel() for g in (model.design.sums(derivatives) + of_penalty, *gradients)]
+        )
 
     information = 3 + rows.table_weights.sum() / 80 / len(confusions[0].base)
 
@@ -242,8 +244,10 @@ def left_out(joint: Joint, first: Floats, model: ClassModel, rows: Labelled) -> 
     leverage = (x.T * cho_solve((cholesky(model.design.gram(weights) + np.diag(penalties + 1e-3)), True), x.T)).sum(
         axis=0
     )
-    pulls = (np.eye(p.shape[1])[rows.truth] - posterior[table:])[:, -scores.shape[1] :] * rows.answer_weights[:, None]
-    moved: Floats = scores[table:] - pulls * (leverage / np.maximum(1 - leverage * weights[table:], 0.1))[:, None]
+    residuals = (np.eye(p.shape[1])[rows.truth] - posterior[table:])[:, -scores.shape[1] :] * rows.answer_weights[
+        :, None
+    ]
+    moved: Floats = scores[table:] - residuals * (leverage / np.maximum(1 - leverage * weights[table:], 0.1))[:, None]
     return moved
 
 
